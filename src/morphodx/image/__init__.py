@@ -1,0 +1,1 @@
+"""A volume and its geometry: read, write, resample, smooth."""

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, workers, the cache and safe writing."""
