@@ -1,0 +1,62 @@
+"""Who is in a study, with which scans and labels."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    participant_id: str
+    scan: str | None
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The scans to analyse.
+
+    `scans` has a row a scan: `participant_id`, `scan` (a path that opens from the working
+    folder), `label`, `row` (its line in the table), and those of the recognised columns that the
+    table has: `age`, `sex` (F or M), `education`, `ses`, `mmse`, `cdr`, `etiv`, `nwbv`.
+    """
+
+    scans: pd.DataFrame
+    classes: tuple[str, ...]  # controls first, the positive class last
+    positive_reason: str  # why that class is the positive one, to follow "because"
+    label_column: str
+    excluded: tuple[Exclusion, ...] = ()
+
+    @property
+    def positive(self) -> str:
+        return self.classes[-1]
+
+    @property
+    def control(self) -> str:
+        return self.classes[0]
+
+    def people_by_class(self) -> dict[str, int]:
+        """Count people; one whose label changes between scans counts in each class."""
+        counts = self.scans.groupby("label")["participant_id"].nunique()
+        return {name: int(counts.get(name, 0)) for name in self.classes}
+
+    def without(self, reason_by_scan: dict[str, str]) -> "Cohort":
+        """Return the cohort with some scans moved to `excluded`."""
+        dropped = self.scans["scan"].isin(reason_by_scan)
+        exclusions = [
+            Exclusion(person, scan, reason_by_scan[scan])
+            for person, scan in self.scans.loc[dropped, ["participant_id", "scan"]].to_numpy()
+        ]
+        kept = self.scans[~dropped].reset_index(drop=True)
+        return replace(self, scans=kept, excluded=(*self.excluded, *exclusions))
+
+    def summary(self) -> dict[str, Any]:
+        """Return the `cohort` object of results.json, which names no one."""
+        return {
+            "people": int(self.scans["participant_id"].nunique()),
+            "scans": len(self.scans),
+            "classes": self.people_by_class(),
+            "positive": self.positive,
+            "positive_reason": self.positive_reason,
+        }
