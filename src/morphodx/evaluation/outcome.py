@@ -1,0 +1,70 @@
+"""What cross-validation found for one pipeline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+METRICS = (
+    "accuracy",
+    "balanced_accuracy",
+    "sensitivity",
+    "specificity",
+    "precision",
+    "auc",
+    "kappa",
+)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A metric as a fraction. `sd` is the spread over repeats; the uncertainty is `ci95`."""
+
+    mean: float
+    sd: float
+    ci95: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Roc:
+    """The mean of the test folds' ROC curves, ready to plot from (0, 0) to (1, 1)."""
+
+    false_positive_rate: NDArray[np.float64]
+    true_positive_rate: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One pipeline's held-out predictions, and all that is computed from them.
+
+    Attributes
+    ----------
+    fold : (repeats, scans)
+        The fold, from 0, in which each scan was tested.
+    predicted : (repeats, scans)
+        Indices into `Samples.classes`.
+    scores : (repeats, scans, classes)
+        Higher is more like that class. Scores of different folds need not share a scale.
+    metrics
+        An estimate for each of `METRICS`. With two classes the last is the positive one; with
+        more, the one-against-rest metrics are means over classes.
+    by_class
+        Class name: sensitivity, specificity, precision and auc against the rest. Empty with two
+        classes.
+    confusion : (true class, predicted class)
+        Scans, as the mean over repeats.
+    roc
+        Class name: its curve against the rest. With two classes, only the positive one.
+    choices
+        What the training folds chose, as setting: value: share of folds. Under `"slice"` the
+        values are the indices of all candidate slices; under a tuned setting, the values that won.
+    """
+
+    fold: NDArray[np.intp]
+    predicted: NDArray[np.intp]
+    scores: NDArray[np.float64]
+    metrics: dict[str, Estimate]
+    by_class: dict[str, dict[str, Estimate]]
+    confusion: NDArray[np.float64]
+    roc: dict[str, Roc]
+    choices: dict[str, dict[float, float]]
