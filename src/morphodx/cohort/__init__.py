@@ -1,0 +1,7 @@
+"""From a user's table to the people, scans and labels of a study."""
+
+from morphodx.cohort.cohort import Cohort, Exclusion
+from morphodx.cohort.demographics import demographics
+from morphodx.cohort.load import load_cohort
+
+__all__ = ["Cohort", "Exclusion", "demographics", "load_cohort"]

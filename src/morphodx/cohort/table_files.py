@@ -1,0 +1,190 @@
+"""Read a table from a text file or a workbook, as people save them."""
+
+import io
+import warnings
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+
+from morphodx.cohort.table import Table
+from morphodx.cohort.values import name_key
+from morphodx.runtime.errors import MorphodxError
+
+MAX_MEGABYTES = 50
+MAX_ROWS = 100_000
+MAX_CELLS = 10_000_000
+HEADER_WITHIN_ROWS = 50
+
+_TEXT_SUFFIXES = (".tsv", ".csv", ".txt")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xls")
+_SEPARATORS = "\t;,|"
+_KINDS = "a .tsv, .csv, .xlsx or .xls table with a 'scan' column"
+
+
+def read_table(path: Path, *, known_column: str) -> Table:
+    """Return the table whose header has `known_column`, which tells it from a title above it."""
+    try:
+        _check_file(path)
+        if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+            sheet = _read_workbook(path, known_column)
+        else:
+            sheet = _read_text(path, known_column)
+    except OSError as error:
+        raise MorphodxError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    return _below_header(path, sheet, known_column)
+
+
+def _check_file(path: Path) -> None:
+    if path.is_dir():
+        raise MorphodxError(f"{path} is a folder. Give {_KINDS}.")
+    if not path.is_file():
+        raise MorphodxError(f"{path}: there is no such file. Give {_KINDS}.")
+    if path.suffix.lower() not in _TEXT_SUFFIXES + _WORKBOOK_SUFFIXES:
+        raise MorphodxError(f"{path} is not named as a table. Give {_KINDS}.")
+    if path.stat().st_size == 0:
+        raise MorphodxError(f"{path} is empty. Give {_KINDS}.")
+    _check_limit(path, path.stat().st_size / 1e6, MAX_MEGABYTES, "MB")
+
+
+def _check_limit(path: Path, amount: float, limit: int, unit: str) -> None:
+    if amount > limit:
+        raise MorphodxError(
+            f"{path} is larger than the limit of {limit:,} {unit}. "
+            "Keep only the rows and columns that the study needs."
+        )
+
+
+def _read_text(path: Path, known_column: str) -> pd.DataFrame:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise _not_utf8(path) from error
+    if "\0" in text:
+        raise _not_utf8(path)
+    _check_limit(path, text.count("\n"), MAX_ROWS + HEADER_WITHIN_ROWS, "lines")
+    lines = text.split("\n")
+    top, separator = _header_line(path, lines, known_column)
+    width = 1 + max(line.count(separator) for line in lines)
+    _check_limit(path, width * len(lines), MAX_CELLS, "cells")
+    try:
+        sheet = pd.read_csv(
+            io.StringIO("\n".join(lines[top:])),
+            sep=separator,
+            names=range(width),
+            index_col=False,
+            dtype=str,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        raise MorphodxError(
+            f'{path} has a quotation mark (") that is never closed. Remove or close it.'
+        ) from error
+    sheet.index += top
+    return _stripped(sheet)
+
+
+def _not_utf8(path: Path) -> MorphodxError:
+    return MorphodxError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.")
+
+
+def _header_line(path: Path, lines: list[str], known_column: str) -> tuple[int, str]:
+    """Return the index of the header's line, and the separator that sets its names apart."""
+    top = lines[:HEADER_WITHIN_ROWS]
+    for index, line in enumerate(top):
+        for separator in _SEPARATORS:
+            if _is_header(line.split(separator), known_column):
+                return index, separator
+    raise _no_header(
+        path, [line.split(max(_SEPARATORS, key=line.count)) for line in top], known_column
+    )
+
+
+def _read_workbook(path: Path, known_column: str) -> pd.DataFrame:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        _check_limit(path, unpacked / 1e6, MAX_MEGABYTES, "MB when unpacked")
+    try:
+        # The readers warn of styles and validation rules that they skip; values are all we need.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            sheets = pd.read_excel(
+                path,
+                sheet_name=None,
+                header=None,
+                dtype=str,
+                na_filter=False,
+                nrows=MAX_ROWS + HEADER_WITHIN_ROWS + 1,
+            )
+    except (PermissionError, ImportError):
+        raise
+    except Exception as error:  # a damaged workbook fails anywhere in the zip, XML or OLE readers
+        raise MorphodxError(
+            f"{path} is damaged, has a password or is not an Excel workbook. "
+            "Open it and save it again as .xlsx or .csv."
+        ) from error
+    tops = {
+        name: _top_rows(_stripped(sheet.head(HEADER_WITHIN_ROWS))) for name, sheet in sheets.items()
+    }
+    names = [name for name in tops if any(_is_header(row, known_column) for row in tops[name])]
+    if not names:
+        raise _no_header(path, [row for rows in tops.values() for row in rows], known_column)
+    if len(names) > 1:
+        raise MorphodxError(
+            f"{path} has a {known_column!r} column on several sheets: {', '.join(names)}. "
+            "Save the sheet that you mean as a file of its own."
+        )
+    return _stripped(sheets[names[0]])
+
+
+def _stripped(sheet: pd.DataFrame) -> pd.DataFrame:
+    # Zero-width characters come with text pasted from the web, and str.strip leaves them.
+    return sheet.fillna("").map(lambda text: text.strip("\u200b\ufeff").strip())
+
+
+def _top_rows(sheet: pd.DataFrame) -> list[list[str]]:
+    return sheet.head(HEADER_WITHIN_ROWS).to_numpy().tolist()
+
+
+def _is_header(cells: list[str], known_column: str) -> bool:
+    # A title can be the bare word, so a header needs a second name.
+    names = [key for key in map(name_key, cells) if key]
+    return known_column in names and len(names) > 1
+
+
+def _no_header(path: Path, rows: list[list[str]], known_column: str) -> MorphodxError:
+    names = max(
+        ([cell.strip() for cell in row if cell.strip()] for row in rows), key=len, default=[]
+    )
+    if not names:
+        return MorphodxError(f"{path} is empty. Give {_KINDS}.")
+    return MorphodxError(
+        f"{path} has no header with a {known_column!r} column beside the IDs and labels; "
+        f"it has: {', '.join(names)[:300]}. Put the path of each scan in a column of that name."
+    )
+
+
+def _below_header(path: Path, sheet: pd.DataFrame, known_column: str) -> Table:
+    rows = _top_rows(sheet)
+    top = next((i for i, row in enumerate(rows) if _is_header(row, known_column)), None)
+    if top is None:
+        raise _no_header(path, rows, known_column)
+    header = rows[top]
+    _check_limit(path, len(sheet) - top - 1, MAX_ROWS, "rows")
+    body = sheet.iloc[top + 1 :].set_axis(sheet.index[top + 1 :] + 1)
+    # Tables that were joined end to end repeat their header.
+    body = body[(body != "").any(axis=1) & (body != header).any(axis=1)]
+    if body.empty:
+        raise MorphodxError(f"{path} has a header and no rows. Add a row for each scan.")
+    named = [index for index, name in enumerate(header) if name]
+    table = Table(path, body.iloc[:, named].set_axis([header[i] for i in named], axis=1))
+    overflows = (body.iloc[:, named[-1] + 1 :] != "").any(axis=1)
+    if overflows.any():
+        raise table.error(
+            overflows.idxmax(),
+            "it has more cells than the header has names, so its values may be in the wrong "
+            "columns. Name every column, and quote any value that holds the separator",
+        )
+    return table

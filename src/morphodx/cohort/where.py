@@ -1,0 +1,89 @@
+"""`--where`: a comparison on one column. It is matched by a pattern and never evaluated."""
+
+import operator
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+
+from morphodx.cohort.characteristics import OTHER_NAMES, numbers_of, sex_of
+from morphodx.cohort.people import ID_COLUMNS
+from morphodx.cohort.table import Table
+from morphodx.cohort.values import is_missing, name_key, number, some_of, text_key, value_key
+from morphodx.runtime.errors import MorphodxError, unknown_name
+
+_COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_TERM = r"""("[^"]+"|'[^']+'|[^<>=!"'\s](?:[^<>=!]*[^<>=!\s])?)"""
+_CONDITION = re.compile(rf"\s*{_TERM}\s*([=!<>]=|[<>=])\s*{_TERM}\s*")
+_NAMES_SOMEONE = {name_key(name) for name in (*ID_COLUMNS, "scan")}
+_NAMES_SEX = {name_key(name) for name in ("sex", *OTHER_NAMES["sex"])}
+_NAMES_CHARACTERISTIC = {
+    name_key(name) for ours, others in OTHER_NAMES.items() for name in (ours, *others)
+}
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: str
+    comparison: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.column} {self.comparison} {self.value}"
+
+
+def parse_condition(text: str) -> Condition:
+    match = _CONDITION.fullmatch(text)
+    if not match:
+        raise MorphodxError(
+            f"--where {text!r} is not one comparison. Write a column, one of "
+            f'{" ".join(_COMPARISONS)} and a value, as in "age >= 60"; repeat --where for more.'
+        )
+    column, value = (term[1:-1] if term[0] in "\"'" else term for term in match.group(1, 3))
+    comparison = "==" if match[2] == "=" else match[2]
+    if comparison not in ("==", "!=") and number(value) is None:
+        raise MorphodxError(
+            f"--where {text!r}: {comparison} needs a number, and {value!r} is not one. "
+            "Compare words with == or !=."
+        )
+    return Condition(column, comparison, value)
+
+
+def failures(table: Table, condition: Condition) -> dict[int, str]:
+    """Return why each row fails the condition. A missing value fails every comparison."""
+    column = table.column(condition.column, *OTHER_NAMES.get(name_key(condition.column), ()))
+    values, wanted = _comparable(table, column, condition)
+    unknown = values.isna()
+    fails = unknown | ~_COMPARISONS[condition.comparison](values, wanted)
+    # Reasons are shown in the group report, which names no one.
+    names_someone = name_key(column.name) in _NAMES_SOMEONE
+    rule = f"--where on {column.name}" if names_someone else f'--where "{condition}"'
+    return {
+        row: f"{column.name} is unknown, and {rule} needs it" if unknown[row] else f"fails {rule}"
+        for row in column.index[fails]
+    }
+
+
+def _comparable(table: Table, column: pd.Series, condition: Condition) -> tuple[pd.Series, object]:
+    """Return the column, NaN where missing, and the condition's value, in the same terms."""
+    name, wanted = name_key(column.name), condition.value
+    if name in _NAMES_SEX:
+        column, wanted = column.map(sex_of), sex_of(wanted)
+    is_ordering = condition.comparison not in ("==", "!=")
+    is_numeric = number(wanted) is not None and name not in _NAMES_SOMEONE
+    if is_ordering or (is_numeric and name in _NAMES_CHARACTERISTIC):
+        is_coded = name in _NAMES_CHARACTERISTIC
+        return numbers_of(table, column) if is_coded else table.numbers(column), number(wanted)
+    key = value_key if is_numeric else text_key
+    keys = column.map(key)
+    if not is_numeric and not (keys == key(wanted)).any():
+        problem = unknown_name(f"{column.name} value", condition.value, some_of(column))
+        raise MorphodxError(f'--where "{condition}": {problem}')
+    return keys.mask(column.map(is_missing) & (keys != key(wanted))), key(wanted)
