@@ -1,0 +1,132 @@
+"""Splits that are stratified by class and never part a person's scans."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from morphodx.learn.kernels import Bools, Indices
+from morphodx.runtime.errors import MorphodxError
+
+Result = TypeVar("Result")
+
+INNER_FOLDS = 4
+MIN_PEOPLE = 4  # in a class: two folds then leave two to train on, and an inner fold one
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Each scan's class, as an index into `classes`, and its person. The positive class is last."""
+
+    labels: Indices
+    people: Indices
+    classes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Split:
+    """All that a pipeline may know of one fold. `labels` and `people` are those of `train`."""
+
+    train: Indices
+    test: Indices
+    labels: Indices
+    people: Indices
+    classes: int
+    seed: tuple[int, ...]
+    _results: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def inner(self) -> list[tuple["Split", Indices]]:
+        """The training scans split again, each split with its test scans' places in `train`."""
+        person, has_class = people_by_class(self.labels, self.people, self.classes)
+        count = min(INNER_FOLDS, len(has_class))
+        fold = _deal(has_class, count, np.random.default_rng(self.seed))[person]
+        return [(self.hold_out(fold == k, k), np.flatnonzero(fold == k)) for k in range(count)]
+
+    def hold_out(self, held: Bools, *key: int) -> "Split":
+        """Return the split that tests some of the training scans and forgets their labels."""
+        return Split(
+            train=self.train[~held],
+            test=self.train[held],
+            labels=self.labels[~held],
+            people=self.people[~held],
+            classes=self.classes,
+            seed=(*self.seed, *key),
+        )
+
+    def once(self, step: Callable[["Split"], Result]) -> Result:
+        """Return `step(self)`, computed once for all the pipelines that share the step."""
+        if step not in self._results:
+            self._results[step] = step(self)
+        return self._results[step]
+
+
+@dataclass(frozen=True)
+class Folds:
+    """`fold` (repeats, scans) says in which of `count` folds, from 0, each scan is tested."""
+
+    fold: Indices
+    count: int
+    seed: int
+
+    def split(self, samples: Samples, repeat: int, fold: int) -> Split:
+        scans = np.arange(len(samples.labels))
+        labels, people = np.asarray(samples.labels), np.asarray(samples.people)
+        everyone = Split(scans, scans[:0], labels, people, len(samples.classes), (self.seed, 1))
+        return everyone.hold_out(self.fold[repeat] == fold, repeat, fold)
+
+
+def make_folds(samples: Samples, folds: int = 10, repeats: int = 50, seed: int = 0) -> Folds:
+    """Deal the people into folds, afresh for each repeat."""
+    for name, value, least in (("folds", folds, 2), ("repeats", repeats, 1), ("seed", seed, 0)):
+        if value < least:
+            raise MorphodxError(f"{name} must be {least} or more; got {value}.")
+    person, has_class = people_by_class(samples.labels, samples.people, len(samples.classes))
+    _check_sizes(has_class, samples.classes, folds)
+    rng = np.random.default_rng(seed)
+    return Folds(
+        np.array([_deal(has_class, folds, rng)[person] for _ in range(repeats)]), folds, seed
+    )
+
+
+def people_by_class(labels: Indices, people: Indices, classes: int) -> tuple[Indices, Bools]:
+    """Return each scan's person, numbered from 0, and (people, classes): who has such a scan."""
+    distinct, person = np.unique(people, return_inverse=True)
+    has_class = np.zeros((len(distinct), classes), dtype=bool)
+    has_class[person, labels] = True
+    return person, has_class
+
+
+def _check_sizes(has_class: Bools, classes: tuple[str, ...], folds: int) -> None:
+    if len(classes) < 2:
+        raise MorphodxError(f"A study needs two classes or more; got only {', '.join(classes)}.")
+    sizes = has_class.sum(axis=0)
+    size, name = sizes.min(), classes[sizes.argmin()]
+    smallest = f"class {name!r} has {size} {'person' if size == 1 else 'people'}"
+    if size < MIN_PEOPLE:
+        raise MorphodxError(
+            f"Too few people for {folds} folds, or for any number of folds: {smallest}, and each "
+            f"class needs at least {MIN_PEOPLE}. Add people, or merge or leave out that class."
+        )
+    if size < folds:
+        problem = (
+            f"There are fewer people ({len(has_class)}) than folds ({folds}), and"
+            if len(has_class) < folds
+            else f"Each of the {folds} folds needs a person of every class, but"
+        )
+        raise MorphodxError(f"{problem} {smallest}. Use --folds {size} or fewer, or add people.")
+
+
+def _deal(has_class: Bools, folds: int, rng: np.random.Generator) -> Indices:
+    """Return each person's fold. The rarest class goes first, each to where it is scarcest."""
+    fold = np.full(len(has_class), -1)
+    for members in has_class.T[np.argsort(has_class.sum(axis=0), kind="stable")]:
+        waiting = rng.permutation(np.flatnonzero(members & (fold < 0)))
+        of_class = np.bincount(fold[members & (fold >= 0)], minlength=folds)
+        in_all = np.bincount(fold[fold >= 0], minlength=folds)
+        # A fold's next seats, ranked by the people of this class before them, then by its size.
+        seats = (of_class + np.arange(len(waiting))[:, None]) * len(fold) + in_all - of_class
+        fold[waiting] = np.argsort(seats, axis=None, kind="stable")[: len(waiting)] % folds
+    return fold

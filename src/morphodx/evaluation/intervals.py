@@ -1,0 +1,120 @@
+"""Metrics with 95% intervals, from resampling people with all their scans and repeats."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from morphodx.evaluation.folds import Samples, people_by_class
+from morphodx.evaluation.metrics import confusion_metrics, pairwise_wins, scored_classes
+from morphodx.evaluation.outcome import METRICS, Estimate, Outcome
+from morphodx.learn.kernels import Floats, Indices
+from morphodx.runtime.errors import unknown_name
+
+DRAWS = 1000
+# Resampling test results misses the variation between training sets. This factor makes up for it,
+# as measured by benchmarks/interval_coverage.py.
+WIDENING = 1.3
+
+
+@dataclass(frozen=True)
+class Resamples:
+    """Cohorts that might have been drawn instead.
+
+    `weights` (draws, scans) counts how often each scan's person was drawn. `unseen` (3, classes,
+    draws) divides each class into those people, people who are always classed rightly, and people
+    who never are: half a person of each on average, as in Jeffreys' interval. Without them a small
+    class with no error would be certain to have none.
+    """
+
+    weights: Floats
+    unseen: Floats
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A metric in each repeat, and its mean over repeats in each resampled cohort."""
+
+    repeats: Floats
+    draws: Floats
+
+    def estimate(self, lowest: float = 0.0, highest: float = 1.0) -> Estimate:
+        mean = float(self.repeats.mean())
+        low, high = mean + WIDENING * (np.quantile(self.draws, [0.025, 0.975]) - mean)
+        return Estimate(
+            mean=mean,
+            sd=float(self.repeats.std(ddof=1)) if np.ptp(self.repeats) else 0.0,
+            ci95=(min(mean, max(float(low), lowest)), max(mean, min(float(high), highest))),
+        )
+
+
+def resample(samples: Samples, seed: int) -> Resamples:
+    """Draw people with replacement, each from among those who have the same labels."""
+    rng = np.random.default_rng((seed, 2))
+    person, has_class = people_by_class(samples.labels, samples.people, len(samples.classes))
+    kinds, kind = np.unique(has_class, axis=0, return_inverse=True)
+    counts = np.empty((DRAWS, len(has_class)))
+    for alike in kind.ravel() == np.arange(len(kinds))[:, None]:
+        size = np.count_nonzero(alike)
+        counts[:, alike] = rng.multinomial(size, np.full(size, 1 / size), DRAWS)
+    unseen = [rng.dirichlet([size, 0.5, 0.5], DRAWS) for size in has_class.sum(axis=0)]
+    return Resamples(counts[:, person], np.transpose(unseen, (2, 0, 1)))
+
+
+def measure(
+    samples: Samples, fold: Indices, predicted: Indices, scores: Floats, resamples: Resamples
+) -> tuple[dict[str, Spread], dict[int, dict[str, Spread]]]:
+    """Return every metric, and the one-against-rest metrics of each scored class."""
+    labels, identity = np.asarray(samples.labels), np.eye(len(samples.classes))
+    cells = np.einsum("st,rsp->tprs", identity[labels], identity[predicted], order="C")
+    seen, right, wrong = resamples.unseen[:, :, None, None]
+    confusion = cells @ resamples.weights.T
+    correct = identity[..., None, None]
+    extra = right * correct + wrong * (1 - correct) / (len(identity) - 1)
+    confusion = seen * confusion + extra * confusion.sum(axis=1, keepdims=True)
+    observed, observed_by_class = confusion_metrics(cells.sum(axis=-1))
+    drawn, drawn_by_class = confusion_metrics(confusion)
+
+    metrics = {name: Spread(observed[name], drawn[name].mean(axis=0)) for name in observed}
+    by_class = {
+        c: {
+            name: Spread(values[c], drawn_by_class[name][c].mean(axis=0))
+            for name, values in observed_by_class.items()
+        }
+        | {"auc": _auc(labels, c, fold, scores[..., c], resamples)}
+        for c in scored_classes(len(identity))
+    }
+    for name in (*observed_by_class, "auc"):
+        metrics[name] = Spread(
+            np.mean([each[name].repeats for each in by_class.values()], axis=0),
+            np.mean([each[name].draws for each in by_class.values()], axis=0),
+        )
+    return {name: metrics[name] for name in METRICS}, by_class
+
+
+def paired_difference(
+    outcome_a: Outcome, outcome_b: Outcome, samples: Samples, metric: str, seed: int = 0
+) -> Estimate:
+    """Return a metric of `outcome_a` minus that of `outcome_b`, on the same resampled people."""
+    if metric not in METRICS:
+        raise unknown_name("metric", metric, METRICS)
+    if not np.array_equal(outcome_a.fold, outcome_b.fold):
+        raise ValueError("A paired difference needs two outcomes from the same folds.")
+    resamples = resample(samples, seed)
+    a, b = (
+        measure(samples, each.fold, each.predicted, each.scores, resamples)[0][metric]
+        for each in (outcome_a, outcome_b)
+    )
+    limit = 2.0 if metric == "kappa" else 1.0
+    return Spread(a.repeats - b.repeats, a.draws - b.draws).estimate(-limit, limit)
+
+
+def _auc(labels: Indices, c: int, fold: Indices, scores: Floats, resamples: Resamples) -> Spread:
+    member = labels == c
+    aucs, won, met = pairwise_wins(fold, scores, member)
+    members, others = resamples.weights[:, member], resamples.weights[:, ~member]
+    wins, pairs = ((members @ won) * others).sum(axis=1), ((members @ met) * others).sum(axis=1)
+    draws = np.divide(wins, pairs, out=np.full(DRAWS, 0.5), where=pairs > 0)
+    rest = np.delete(resamples.unseen, c, axis=1).mean(axis=1)
+    for seen, right, _ in (resamples.unseen[:, c], rest):
+        draws = seen * draws + right
+    return Spread(aucs, draws)

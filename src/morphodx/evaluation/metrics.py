@@ -1,0 +1,81 @@
+"""The seven metrics, from confusion matrices and from scores ranked within each fold."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from morphodx.evaluation.outcome import Roc
+from morphodx.learn.kernels import Bools, Floats, Indices
+
+ROC_POINTS = 101
+
+
+def scored_classes(classes: int) -> list[int]:
+    """Return the classes that are set against the rest: of two, only the positive one."""
+    return [1] if classes == 2 else list(range(classes))
+
+
+def confusion_metrics(confusion: Floats) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """Return the overall metrics (...) and each class's (classes, ...) of (true, predicted, ...).
+
+    The precision of a class that no one is assigned to is 0.
+    """
+    right = np.einsum("cc...->c...", confusion)
+    actual, called = confusion.sum(axis=1), confusion.sum(axis=0)
+    total = actual.sum(axis=0)
+    by_class = {
+        "sensitivity": right / actual,
+        "specificity": 1 - (called - right) / (total - actual),
+        "precision": right / np.where(called > 0, called, 1),
+    }
+    accuracy = right.sum(axis=0) / total
+    chance = (actual * called).sum(axis=0) / total**2
+    overall = {
+        "accuracy": accuracy,
+        "balanced_accuracy": by_class["sensitivity"].mean(axis=0),
+        "kappa": (accuracy - chance) / (1 - chance),
+    }
+    return overall, by_class
+
+
+def pairwise_wins(fold: Indices, scores: Floats, member: Bools) -> tuple[Floats, Floats, Floats]:
+    """Compare each member with each other scan of its fold; `scores` is (repeats, scans).
+
+    Return each repeat's AUC, the mean over its folds, and two (members, others) matrices: the
+    weight that a pair won and the weight that it had. Their sums' ratio is the mean AUC.
+    """
+    shape = np.count_nonzero(member), np.count_nonzero(~member)
+    aucs, won, met = np.full(len(fold), 0.5), np.zeros(shape), np.zeros(shape)
+    for repeat, (folds, values) in enumerate(zip(fold, scores, strict=True)):
+        i, j = np.nonzero(folds[member, None] == folds[~member])
+        if len(i):
+            pair_fold = folds[member][i]
+            pairs = np.bincount(pair_fold)
+            weights = 1 / (pairs[pair_fold] * np.count_nonzero(pairs))
+            wins = weights * (1 + np.sign(values[member][i] - values[~member][j])) / 2
+            aucs[repeat] = wins.sum() / weights.sum()
+            won[i, j] += wins
+            met[i, j] += weights
+    return aucs, won, met
+
+
+def mean_roc(fold: Indices, scores: Floats, member: Bools) -> Roc:
+    """Average the folds' curves at each false positive rate, so that the area is the AUC."""
+    rates = np.linspace(0, 1, ROC_POINTS)
+    total, weight = np.zeros(ROC_POINTS), 0.0
+    for start, width, shares in _rises(fold, scores, member):
+        passed = np.clip((rates[:, None] - start + 1e-12) / np.maximum(width, 1e-12), 0, 1)
+        total += passed @ shares
+        weight += shares.sum()
+    return Roc(np.r_[0, rates], np.r_[0, np.minimum(total / weight, 1) if weight else rates])
+
+
+def _rises(fold: Indices, scores: Floats, member: Bools) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Yield for each repeat where each member lifts its fold's curve, over what width, how far."""
+    for folds, values in zip(fold, scores, strict=True):
+        together = folds[member, None] == folds[~member]
+        others = together.sum(axis=1)
+        gaps = values[~member] - values[member, None]
+        start = (together & (gaps > 0)).sum(axis=1) / np.maximum(others, 1)
+        width = (together & (gaps == 0)).sum(axis=1) / np.maximum(others, 1)
+        yield start, width, (others > 0) / np.bincount(folds[member])[folds[member]]

@@ -1,0 +1,15 @@
+"""What the compiled solvers share."""
+
+import numba
+import numpy as np
+
+# Numba's matrix products call this BLAS. A thread limit reaches only a library already loaded.
+import scipy.linalg.cython_blas  # noqa: F401
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+# Sums may be reordered, so that they vectorise; infinities keep their meaning.
+kernel = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")

@@ -1,0 +1,243 @@
+"""One plane for each of two classes: GEPSVM and the twin SVM.
+
+Both keep a class's plane near that class by the same term, the mean of (w·x + b)² over the class
+plus ridge·‖w‖². In coordinates where that term is a plain squared length, GEPSVM is a leading
+eigenvector and the twin SVM a box-constrained dual. A Cholesky factor gives those coordinates,
+and its leading block does so for the leading columns, so one factor serves every column count.
+"""
+
+import numpy as np
+
+from morphodx.learn.kernels import Bools, Floats, Indices, kernel
+
+BLOCK = 8  # rows eliminated between matrix products
+MAX_SWEEPS = 20_000
+
+
+def fit_planes(
+    rows: Floats,
+    positive: Bools,
+    *,
+    columns: Indices,
+    ridges: Floats,
+    penalties: Floats | None,
+    tolerance: float,
+) -> Floats:
+    """Return planes (settings, 2, 1 + features) as (b, w) with ‖w‖ = 1, the negative class first.
+
+    Setting s uses the first `columns[s]` features, `ridges[s]` and `penalties[s]`. Without
+    penalties the planes are GEPSVM's. Neighbouring settings with one ridge share their work.
+    """
+    planes = np.zeros((2, len(columns), 1 + rows.shape[1]))
+    rows = rows[:, : columns.max()]
+    groups = np.ascontiguousarray(rows[~positive]), np.ascontiguousarray(rows[positive])
+    twin, penalties = (False, ridges) if penalties is None else (True, penalties)
+    for own in (0, 1):
+        _fit(groups[own], groups[1 - own], columns, ridges, penalties, twin, tolerance, planes[own])
+    return planes.swapaxes(0, 1)
+
+
+def nearer_plane(planes: Floats, rows: Floats) -> Floats:
+    """Return (..., rows): how much nearer each is to the second of planes (..., 2, 1 + k)."""
+    distances = np.abs(planes[..., 1:] @ rows.T + planes[..., :1])
+    return distances[..., 0, :] - distances[..., 1, :]
+
+
+@kernel
+def _fit(
+    own: Floats,
+    other: Floats,
+    columns: Indices,
+    ridges: Floats,
+    penalties: Floats,
+    twin: bool,
+    tolerance: float,
+    planes: Floats,
+) -> None:
+    """Fill one class's planes. About that class's mean, b parts from w and needs no whitening."""
+    count, width = own.shape
+    mean = np.zeros(width)
+    for i in range(count):
+        for j in range(width):
+            mean[j] += own[i, j] / count
+    centred = np.empty((count, width))
+    for i in range(count):
+        for j in range(width):
+            centred[i, j] = own[i, j] - mean[j]
+    scatter = np.dot(centred.T, centred)
+    system = np.empty((width, width + len(other)))
+    whitened = np.empty((len(other), 1 + width))
+
+    for s in range(len(columns)):
+        if s == 0 or ridges[s] != ridges[s - 1]:
+            for j in range(width):
+                for i in range(width):
+                    system[j, i] = scatter[j, i] / count
+                system[j, j] += ridges[s]
+                for i in range(len(other)):
+                    system[j, width + i] = other[i, j] - mean[j]
+            _eliminate(system)
+            for i in range(len(other)):
+                whitened[i, 0] = 1.0
+                for j in range(width):
+                    whitened[i, 1 + j] = system[j, width + i]
+        plane = planes[s, : 1 + columns[s]]
+        if twin:
+            _push_away(whitened, penalties[s] / len(other), tolerance, plane)
+        else:
+            _leading_eigenvector(whitened, tolerance, plane)
+        _unwhiten(system, mean, plane)
+
+
+@kernel
+def _dot(a: Floats, b: Floats) -> float:
+    """Return the inner product over the length of `a`."""
+    total = 0.0
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total
+
+
+@kernel
+def _add(target: Floats, factor: float, source: Floats) -> None:
+    """Add a multiple of `source` over the length of `target`."""
+    for j in range(len(target)):
+        target[j] += factor * source[j]
+
+
+@kernel
+def _eliminate(system: Floats) -> None:
+    """Turn [P | X] into [U | U⁻ᵀX], where P = UᵀU; what lies below U's diagonal is left over."""
+    size = len(system)
+    for start in range(0, size, BLOCK):
+        height = min(BLOCK, size - start)
+        factors = np.empty((start, height))
+        for i in range(start):
+            for j in range(height):
+                factors[i, j] = system[i, start + j]
+        earlier = np.dot(factors.T, system[:start])
+        for j in range(start, start + height):
+            row = system[j, j:]
+            _add(row, -1.0, earlier[j - start, j:])
+            for i in range(start, j):
+                _add(row, -system[i, j], system[i, j:])
+            scale = 1.0 / np.sqrt(row[0])
+            for i in range(len(row)):
+                row[i] *= scale
+
+
+@kernel
+def _unwhiten(factor: Floats, mean: Floats, plane: Floats) -> None:
+    """Bring (b, w) back to the features' own coordinates, and scale it to ‖w‖ = 1."""
+    normal = plane[1:]
+    for j in range(len(normal) - 1, -1, -1):
+        normal[j] = (normal[j] - _dot(normal[j + 1 :], factor[j, j + 1 :])) / factor[j, j]
+    # With nothing to tell the classes apart w is 0: the plane is then far away, but finite.
+    length = max(np.sqrt(_dot(normal, normal)), 1e-100)
+    plane[0] -= _dot(normal, mean)
+    for j in range(len(plane)):
+        plane[j] /= length
+
+
+@kernel
+def _push_away(rows: Floats, bound: float, tolerance: float, z: Floats) -> None:
+    """Minimise ‖z‖²/2 + bound·Σ max(0, 1 + row·z), from z = 0.
+
+    Coordinate descent on the dual, which sets aside the multipliers that rest on a bound
+    (Hsieh et al. 2008).
+    """
+    count = len(rows)
+    alpha = np.zeros(count)
+    curvature = np.empty(count)
+    order = np.empty(count, np.intp)
+    for i in range(count):
+        curvature[i] = _dot(rows[i, : len(z)], rows[i])
+        order[i] = i
+    active, slack, state = count, np.inf, 1
+    for _ in range(MAX_SWEEPS):
+        complete, worst, place = active == count, 0.0, 0
+        while place < active:
+            # A fixed order converges slowly when rows are alike; this shuffle is repeatable.
+            state = (state * 1664525 + 1013904223) & 0xFFFFFFFF
+            pick = place + ((state * (active - place)) >> 32)
+            i = order[pick]
+            order[pick] = order[place]
+            order[place] = i
+            shortfall = 1.0 + _dot(z, rows[i])
+            if (alpha[i] == 0.0 and shortfall < -slack) or (
+                alpha[i] == bound and shortfall > slack
+            ):
+                active -= 1
+                order[place] = order[active]
+                order[active] = i
+                continue
+            moved = min(max(alpha[i] + shortfall / curvature[i], 0.0), bound)
+            if moved != alpha[i]:
+                worst = max(worst, abs(shortfall))
+                _add(z, alpha[i] - moved, rows[i])
+                alpha[i] = moved
+            place += 1
+        slack = worst
+        if worst <= tolerance:
+            if complete:
+                return
+            active, slack = count, np.inf
+
+
+@kernel
+def _leading_eigenvector(rows: Floats, tolerance: float, z: Floats) -> None:
+    """Add to z = 0 the unit vector that maximises Σ (row·z)², by Lanczos iteration."""
+    size = len(z)
+    steps = min(size, len(rows) + 1)
+    basis = np.zeros((steps + 1, size))
+    diagonal, beside, ritz = np.zeros(steps), np.zeros(steps), np.zeros(steps)
+    for j in range(size):  # a start that no symmetry of the data makes orthogonal to the answer
+        basis[0, j] = 1.0 / (1.0 + 0.7548776662 * j)
+    length = np.sqrt(_dot(basis[0], basis[0]))
+    for step in range(steps):
+        current, following = basis[step], basis[step + 1]
+        for j in range(size):
+            current[j] /= length
+        for i in range(len(rows)):
+            _add(following, _dot(current, rows[i]), rows[i])
+        diagonal[step] = _dot(current, following)
+        for i in range(step, -1, -1):
+            _add(following, -_dot(basis[i], following), basis[i])
+        length = beside[step] = np.sqrt(_dot(following, following))
+        if step % 3 == 2 or step == steps - 1 or length <= tolerance * diagonal[0]:
+            value = _leading_tridiagonal(diagonal, beside, ritz[: step + 1])
+            if length * ritz[step] <= tolerance * value:
+                break
+    for i in range(steps):
+        _add(z, ritz[i], basis[i])
+
+
+@kernel
+def _leading_tridiagonal(diagonal: Floats, beside: Floats, vector: Floats) -> float:
+    """Return the top eigenvalue of a positive tridiagonal matrix, and fill its unit eigenvector.
+
+    Above that eigenvalue, and only there, every pivot of (value·I − matrix) is positive.
+    """
+    size = len(vector)
+    low, high = 0.0, 0.0
+    for j in range(size):
+        high = max(high, 1.01 * (diagonal[j] + beside[j] + (beside[j - 1] if j else 0.0)))
+    last = 48
+    for halving in range(last + 1):
+        value = (low + high) / 2 if halving < last else high
+        pivot = np.inf
+        for j in range(size - 1, -1, -1):
+            pivot = vector[j] = value - diagonal[j] - beside[j] * beside[j] / pivot
+            if pivot <= 0.0:
+                break
+        if pivot > 0.0:
+            high = value
+        else:
+            low = value
+    vector[0] = 1.0
+    for j in range(1, size):
+        vector[j] = beside[j - 1] * vector[j - 1] / vector[j]
+    length = np.sqrt(_dot(vector, vector))
+    for j in range(size):
+        vector[j] /= length
+    return high
