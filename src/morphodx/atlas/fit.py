@@ -1,22 +1,82 @@
 """Judge by content whether a scan lies in a standard space, since headers lie."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from morphodx.atlas.spaces import STANDARD_SPACES, Space
-from morphodx.atlas.template import Template, template_on
-from morphodx.image.volume import Volume
+from morphodx.atlas.template import Template, brain_on, map_on
+from morphodx.image.smooth import gaussian
+from morphodx.image.volume import Floats32, Grid, Volume
 
-MIN_TEMPLATE_FIT = 0.3
+MIN_TEMPLATE_FIT = 0.28
+
+# Finer detail than this differs between people.
+_CELL_MM = 4.0
+# Coarser detail than this is bias field, or the bright middle that any blob shares with a brain.
+_TREND_MM = 12.0
+# With fewer cells, noise could pass by chance.
+_MIN_CELLS = 100
 
 
 def template_fit(data: NDArray[Any], template: Template) -> float:
-    a, b = data[template.brain], template.t1[template.brain]
-    return float(np.corrcoef(a, b)[0, 1]) if a.size and a.std() else 0.0
+    """Return how well a T1 image on the template's grid matches it: a correlation, 1 at best.
+
+    Only the inside of the brain counts, so stripped brains and whole heads score alike.
+    """
+    return _pattern_of(template).fit(data)
 
 
 def recognise_space(volume: Volume) -> tuple[Space, float]:
-    fits = [(s, template_fit(volume.data, template_on(volume.grid, s))) for s in STANDARD_SPACES]
-    return max(fits, key=lambda pair: pair[1])
+    """Return the standard space that fits best, and the fit; under `MIN_TEMPLATE_FIT`, none does.
+
+    The spaces differ about as much as two people do, so give the mean of a cohort's scans.
+    """
+    grid = volume.grid
+    fits = {
+        space: _Pattern(map_on("t1", grid, space), brain_on(grid, space), grid).fit(volume.data)
+        for space in STANDARD_SPACES
+    }
+    return max(fits.items(), key=lambda item: item[1])
+
+
+class _Pattern:
+    """The template's anatomy at the scale that all brains share."""
+
+    def __init__(self, t1: Floats32, brain: NDArray[np.bool_], grid: Grid) -> None:
+        self._cell = np.clip(np.rint(_CELL_MM / grid.spacing_mm), 1, grid.shape).astype(int)
+        self._sigma = _TREND_MM / (self._cell * grid.spacing_mm)
+        self._inside = _cell_means(brain, self._cell) > 0.9
+        self._weight = gaussian(self._inside, self._sigma)[self._inside]
+        self._template = self._detail(t1) if self._weight.size >= _MIN_CELLS else None
+
+    def fit(self, data: NDArray[Any]) -> float:
+        return 0.0 if self._template is None else float(self._detail(data) @ self._template)
+
+    def _detail(self, data: NDArray[Any]) -> NDArray[np.float64]:
+        """Return the cells less their local mean, with length 1; all zero for a flat image."""
+        cells = _cell_means(data, self._cell) * self._inside
+        values = cells[self._inside].astype(np.float64)
+        detail = values - gaussian(cells, self._sigma)[self._inside] / self._weight
+        detail -= detail.mean()
+        length = np.linalg.norm(detail)
+        return detail / length if length > 1e-5 * np.linalg.norm(values) else 0 * detail
+
+
+@lru_cache(maxsize=2)
+def _pattern_of(template: Template) -> _Pattern:
+    return _Pattern(template.t1, template.brain, template.grid)
+
+
+def _cell_means(data: NDArray[Any], cell: NDArray[np.int_]) -> Floats32:
+    """Return the means of blocks of voxels; a remainder at the far edges is dropped."""
+    for axis, step in enumerate(cell):
+        rows = np.moveaxis(data, axis, 0)
+        stop = len(rows) - len(rows) % step
+        total = rows[0:stop:step].astype(np.float32)
+        for first in range(1, step):
+            total += rows[first:stop:step]
+        data = np.moveaxis(total, 0, axis)
+    return data / np.float32(cell.prod())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from morphodx.atlas.packaged import packaged_volume
 from morphodx.atlas.spaces import Space
 from morphodx.image.resample import resample
-from scipy.ndimage import gaussian_filter as gaussian
+from morphodx.image.smooth import gaussian
 from morphodx.image.volume import Floats32, Grid, Volume
 
 _FWHM_PER_SIGMA = 2.355
@@ -42,7 +42,7 @@ def map_on(name: str, grid: Grid, space: Space) -> Floats32:
     sigma = np.sqrt(np.where(footprint > 1.2, footprint**2 - 1, 0)) / _FWHM_PER_SIGMA
     part = _part_under(source, grid, space, margin_voxels=1 + 4 * sigma.max())
     data = np.multiply(part.data, np.float32(1 / 255), dtype=np.float32)
-    blurred = Volume(gaussian(data, tuple(sigma)) if sigma.any() else data, part.grid)
+    blurred = Volume(gaussian(data, sigma) if sigma.any() else data, part.grid)
     return resample(blurred, grid, grid_mm_to_source_mm=space.mm_to_mni_mm).data
 
 
