@@ -1,5 +1,6 @@
 """Judge by content whether a scan lies in a standard space, since headers lie."""
 
+import itertools
 from functools import lru_cache
 from typing import Any
 
@@ -9,21 +10,24 @@ from numpy.typing import NDArray
 from morphodx.atlas.spaces import STANDARD_SPACES, Space
 from morphodx.atlas.template import Template, brain_on, map_on
 from morphodx.image.smooth import gaussian
-from morphodx.image.volume import Floats32, Grid, Volume
+from morphodx.image.volume import Floats, Floats32, Grid, Volume
 
-MIN_TEMPLATE_FIT = 0.28
+MIN_TEMPLATE_FIT = 0.2
 
 # Finer detail than this differs between people.
 _CELL_MM = 4.0
 # Coarser detail than this is bias field, or the bright middle that any blob shares with a brain.
 _TREND_MM = 12.0
+# A scan that lies elsewhere fits a template shifted by this much better.
+_SHIFT_MM = 8.0
 # With fewer cells, noise could pass by chance.
 _MIN_CELLS = 100
 
 
 def template_fit(data: NDArray[Any], template: Template) -> float:
-    """Return how well a T1 image on the template's grid matches it: a correlation, 1 at best.
+    """Return how well a T1 image on the template's grid matches it; 1 at best.
 
+    This is their correlation, less whatever a shifted template would gain on it.
     Only the inside of the brain counts, so stripped brains and whole heads score alike.
     """
     return _pattern_of(template).fit(data)
@@ -50,16 +54,28 @@ class _Pattern:
         self._sigma = _TREND_MM / (self._cell * grid.spacing_mm)
         self._inside = _cell_means(brain, self._cell) > 0.9
         self._weight = gaussian(self._inside, self._sigma)[self._inside]
-        self._template = self._detail(t1) if self._weight.size >= _MIN_CELLS else None
+        self._usable = self._weight.size >= _MIN_CELLS
+        if self._usable:
+            cells = _cell_means(t1, self._cell)
+            steps = np.rint(_SHIFT_MM / (self._cell * grid.spacing_mm)).astype(int)
+            # A slab is not shifted across its own thickness.
+            along = [
+                (0, -step, step) if size > 4 * step else (0,)
+                for size, step in zip(cells.shape, steps, strict=True)
+            ]
+            shifted = (np.roll(cells, shift, (0, 1, 2)) for shift in itertools.product(*along))
+            self._templates = np.array([self._detail(cells) for cells in shifted])
 
     def fit(self, data: NDArray[Any]) -> float:
-        return 0.0 if self._template is None else float(self._detail(data) @ self._template)
+        if not self._usable:
+            return 0.0
+        fits = self._templates @ self._detail(_cell_means(data, self._cell))
+        return float(fits[0] - (fits.max() - fits[0]))
 
-    def _detail(self, data: NDArray[Any]) -> NDArray[np.float64]:
+    def _detail(self, cells: Floats32) -> Floats:
         """Return the cells less their local mean, with length 1; all zero for a flat image."""
-        cells = _cell_means(data, self._cell) * self._inside
         values = cells[self._inside].astype(np.float64)
-        detail = values - gaussian(cells, self._sigma)[self._inside] / self._weight
+        detail = values - gaussian(cells * self._inside, self._sigma)[self._inside] / self._weight
         detail -= detail.mean()
         length = np.linalg.norm(detail)
         return detail / length if length > 1e-5 * np.linalg.norm(values) else 0 * detail
