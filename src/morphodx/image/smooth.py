@@ -9,8 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from morphodx.image.volume import Floats32
 from morphodx.runtime.errors import MorphodxError
 
-# One pass over a row adds this many taps, so rows are written a fifth as often.
+# Each pass adds this many taps to a block of values that stays in the first-level cache.
 _TAPS_A_PASS = 5
+_BLOCK = 2048
+
+kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True)
+# For what only kernels call: without a Python entry point it compiles in half the time.
+inner_kernel = njit(
+    fastmath=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 
 Taps = tuple[Floats32, Floats32, Floats32]
 
@@ -51,82 +58,79 @@ def gaussian_taps(sigma_voxels: tuple[float, ...], truncate: float = 4.0) -> Tap
     return along(sigma_voxels[0]), along(sigma_voxels[1]), along(sigma_voxels[2])
 
 
-@njit(inline="always")
-def _reflected(size: int, radius: int) -> NDArray[np.int64]:
-    """Return the index that stands at each of the positions -radius ... size + radius - 1."""
-    index = np.empty(size + 2 * radius, np.int64)
-    for n in range(index.size):
-        folded = (n - radius) % (2 * size)
-        index[n] = min(folded, 2 * size - 1 - folded)
-    return index
+@inner_kernel
+def _reflected(position: int, size: int) -> int:
+    while not 0 <= position < size:
+        position = -1 - position if position < 0 else 2 * size - 1 - position
+    return position
 
 
-@njit(fastmath=True, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@inner_kernel
 def _blend(
     source: Floats32,
     origin: int,
-    rows: NDArray[np.int64],
-    first: int,
     stride: int,
+    size: int,
+    index: int,
     taps: Floats32,
+    starts: NDArray[np.int64],
     out: Floats32,
-    start: int,
+    at: int,
     length: int,
 ) -> None:
-    """Write the weighted sum of runs of `source`; run t begins at origin + rows[first + t]·stride."""
-    last = taps.size - 1
-    zero = np.float32(0)
-    for t in range(0, taps.size, _TAPS_A_PASS):
-        a = origin + stride * rows[first + t]
-        b = origin + stride * rows[first + min(t + 1, last)]
-        c = origin + stride * rows[first + min(t + 2, last)]
-        d = origin + stride * rows[first + min(t + 3, last)]
-        e = origin + stride * rows[first + min(t + 4, last)]
-        wa = taps[t]
-        wb = taps[t + 1] if t + 1 <= last else zero
-        wc = taps[t + 2] if t + 2 <= last else zero
-        wd = taps[t + 3] if t + 3 <= last else zero
-        we = taps[t + 4] if t + 4 <= last else zero
-        # Unsigned indices spare the test for negative ones, which would stop vectorisation.
-        for k in range(length):
-            total = wa * source[uint64(a + k)] + wb * source[uint64(b + k)]
-            total += wc * source[uint64(c + k)] + wd * source[uint64(d + k)]
-            total += we * source[uint64(e + k)]
-            out[uint64(start + k)] = total + out[uint64(start + k)] if t else total
+    """Smooth `length` values, from `index` on, along the axis that has this stride and size."""
+    for t in range(taps.size):
+        starts[t] = origin + stride * _reflected(index + t - taps.size // 2, size)
+    last, zero = taps.size - 1, np.float32(0)
+    for block in range(0, length, _BLOCK):
+        for t in range(0, taps.size, _TAPS_A_PASS):
+            a, wa = starts[t], taps[t]
+            b, wb = (starts[t + 1], taps[t + 1]) if t + 1 <= last else (a, zero)
+            c, wc = (starts[t + 2], taps[t + 2]) if t + 2 <= last else (a, zero)
+            d, wd = (starts[t + 3], taps[t + 3]) if t + 3 <= last else (a, zero)
+            e, we = (starts[t + 4], taps[t + 4]) if t + 4 <= last else (a, zero)
+            # Unsigned indices spare the test for negative ones, which would stop vectorisation.
+            for n in range(block, min(block + _BLOCK, length)):
+                total = wa * source[uint64(a + n)] + wb * source[uint64(b + n)]
+                total += wc * source[uint64(c + n)] + wd * source[uint64(d + n)]
+                total += we * source[uint64(e + n)]
+                out[uint64(at + n)] = total + out[uint64(at + n)] if t else total
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def smooth_into(source: Floats32, taps: Taps, out: Floats32) -> None:
     """Smooth each channel of a C-ordered (channels, I, J, K) array into another of that shape."""
     channels, ni, nj, nk = source.shape
     flat, flat_out = source.reshape(source.size), out.reshape(out.size)
-    radius = taps[2].size // 2
-    planes = _reflected(ni, taps[0].size // 2)
-    rows = _reflected(nj, taps[1].size // 2)
-    columns = _reflected(nk, radius)
-    steps = _reflected(taps[2].size, 0)
-    plane = np.empty(nj * nk, np.float32)
-    # Every row of a plane is blended before any is read: a load that straddles two fresh
-    # stores stalls.
-    width = nk + 2 * radius
-    padded = np.empty(nj * width, np.float32)
-    zero = np.int64(0)  # not a literal, which would compile _blend once more
+    ti, tj, tk = taps
+    rj, rk = tj.size // 2, tk.size // 2
+    area, rim = nj * nk, min(rk, nk)
+    starts = np.empty(ti.size + tj.size + tk.size, np.int64)
+    along_i, along_j = np.empty(area, np.float32), np.empty(area, np.float32)
+    edge = np.empty((2 * rim + 2 * rk) * nj, np.float32)
+    zero, one = np.int64(0), np.int64(1)  # as literals, they would compile each callee again
+    # A plane is treated as one long run wherever it can be: short rows vectorise poorly.
     for c in range(channels):
         for i in range(ni):
-            origin = (c * ni + i) * nj * nk
+            at = (c * ni + i) * area
             if ni > 1:
-                for j in range(nj):
-                    row = (c * ni * nj + j) * nk
-                    _blend(flat, row, planes, i, nj * nk, taps[0], plane, j * nk, nk)
-            across, corner = (plane, zero) if ni > 1 else (flat, origin)
-            for j in range(nj):
-                _blend(across, corner, rows, j, nk, taps[1], padded, j * width + radius, nk)
-            for j in range(nj):
-                line = j * width + radius
-                for n in range(radius):
-                    padded[line - radius + n] = padded[line + columns[n]]
-                    padded[line + nk + n] = padded[line + columns[radius + nk + n]]
-            for j in range(nj):
-                _blend(
-                    padded, j * width, steps, zero, zero + 1, taps[2], flat_out, origin + j * nk, nk
-                )
+                _blend(flat, c * ni * area, area, ni, i, ti, starts, along_i, zero, area)
+            plane, origin = (along_i, zero) if ni > 1 else (flat, at)
+            j = zero
+            while j < nj:
+                rows = max(nj - 2 * rj, 1) if j == rj else 1
+                _blend(plane, origin, nk, nj, j, tj, starts, along_j, j * nk, rows * nk)
+                j += rows
+            _blend(along_j, zero, one, area, rk, tk, starts, flat_out, at + rk, area - 2 * rk)
+            # That mixed the end of each row with the start of the next. Redo the rims, transposed.
+            span = rim + 2 * rk
+            for first in (zero, nk - rim):
+                for n in range(span):
+                    k = _reflected(first + n - rk, nk)
+                    for j in range(nj):
+                        edge[uint64(n * nj + j)] = along_j[uint64(j * nk + k)]
+                _blend(edge, zero, nj, span, rk, tk, starts, edge, span * nj, rim * nj)
+                for n in range(rim):
+                    for j in range(nj):
+                        value = edge[uint64((span + n) * nj + j)]
+                        flat_out[uint64(at + j * nk + first + n)] = value

@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit, uint64
 from numpy.typing import ArrayLike
 
-from morphodx.image.smooth import Taps, gaussian_taps, smooth_into
+from morphodx.image.smooth import Taps, gaussian_taps, kernel, smooth_into
 from morphodx.image.volume import Floats32
 from morphodx.registration.layout import pack_pair
 from morphodx.registration.pyramid import Level, pyramid
@@ -68,38 +68,40 @@ def _refined(field: Floats32, coarse: Level, fine: Level) -> Floats32:
 
 
 @njit(fastmath=True, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-def _minmod(before: float, here: float, after: float) -> float:
+def _minmod(flat: Floats32, at: int, before: int, after: int) -> float:
     """Return the gentler of the two one-sided differences, or zero at a peak or a trough."""
-    back, ahead = here - before, after - here
+    here = flat[uint64(at)]
+    back, ahead = here - flat[uint64(at - before)], flat[uint64(at + after)] - here
     return max(min(back, ahead), min(max(back, ahead), np.float32(0)))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _velocity(padded, reference, per_voxel, alpha, out):
     channels, ni, nj, nk = out.shape
     hi, hj, hk = per_voxel[0], per_voxel[1], per_voxel[2]
     cj, ck = uint64(channels - 2), uint64(channels - 1)
-    speeds = np.zeros(nk, np.float32)
+    speeds, gi, rates = np.zeros(nk, np.float32), np.zeros(nk, np.float32), np.zeros(nk, np.float32)
+    hks = np.zeros(nk, np.float32)
+    for k in range(1, nk - 1):
+        hks[k] = hk
     for i in range(ni):
         below, above = nj * nk * min(i, 1), nj * nk * min(ni - 1 - i, 1)
         for j in range(nj):
             back, ahead = nk * min(j, 1), nk * min(nj - 1 - j, 1)
             row = 1 + (i * nj + j) * nk
+            if channels == 3:
+                for k in range(nk):
+                    gi[k] = hi * _minmod(padded, row + k, below, above)
             for k in range(nk):
-                at = row + k
-                here = padded[uint64(at)]
-                gi = np.float32(0)
-                if channels == 3:
-                    gi = hi * _minmod(padded[uint64(at - below)], here, padded[uint64(at + above)])
-                gj = hj * _minmod(padded[uint64(at - back)], here, padded[uint64(at + ahead)])
-                gk = hk * _minmod(padded[uint64(at - 1)], here, padded[uint64(at + 1)])
-                gk = gk if 0 < np.int32(k) < np.int32(nk - 1) else np.float32(0)
-                norm = np.sqrt(gi * gi + gj * gj + gk * gk)
-                rate = (reference[0, i, j, k] - here) / (norm + alpha)
-                if channels == 3:
-                    out[0, i, j, k] = rate * gi * hi
+                gj = hj * _minmod(padded, row + k, back, ahead)
+                gk = hks[k] * _minmod(padded, row + k, 1, 1)
+                norm = np.sqrt(gi[k] * gi[k] + gj * gj + gk * gk)
+                rate = (reference[0, i, j, k] - padded[uint64(row + k)]) / (norm + alpha)
                 out[cj, i, j, k], out[ck, i, j, k] = rate * gj * hj, rate * gk * hk
-                speeds[k] = max(speeds[k], abs(rate) * norm)
+                rates[k], speeds[k] = rate, max(speeds[k], abs(rate) * norm)
+            if channels == 3:
+                for k in range(nk):
+                    out[0, i, j, k] = rates[k] * gi[k] * hi
     fastest = np.float32(0)
     for speed in speeds:
         fastest = max(fastest, speed)

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types, uint64
+from numba import types, uint64
 from numba.extending import intrinsic
 
+from morphodx.image.smooth import kernel
 from morphodx.image.volume import Floats32
 
 IDENTITY = np.eye(4, dtype=np.float32)
@@ -30,7 +31,7 @@ def _copy_two(_: Any, source: Any, index: Any, out: Any, position: Any) -> Any:
     return types.void(source, types.int64, out, types.int64), generate
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def sample_into(source: Floats32, matrix: Floats32, field: Floats32, out: Floats32) -> None:
     """Set out[c, x] = source[c, matrix @ x + field[:, x]]; past its edge, `source` repeats it.
 
@@ -44,21 +45,26 @@ def sample_into(source: Floats32, matrix: Floats32, field: Floats32, out: Floats
     corner = np.empty(nk, np.int32)
     fractions = np.empty((3, nk), np.float32)
     near, far = np.empty(2 * nk, np.float32), np.empty(2 * nk, np.float32)
+    columns, zeros = np.empty(nk, np.float32), np.empty(nk, np.float32)
+    for k in range(nk):
+        columns[k], zeros[k] = k, 0
+    shifts = field.reshape(field.size) if len(field) else zeros
     # Each row takes three short loops: locate, fetch, blend. The first and last vectorise.
     for i in range(ni):
         for j in range(nj):
+            for k in range(nk):
+                corner[k] = 0
             for axis in range(first_axis, 3):
                 start = np.float32(matrix[axis, 0] * i + matrix[axis, 1] * j + matrix[axis, 3])
                 step, edge = matrix[axis, 2], np.float32(sizes[axis] - 1)
-                stride, component = np.int32(strides[axis]), axis + len(field) - 3
+                stride, last_cell = np.int32(strides[axis]), edge - np.float32(1)
+                row = (((axis + len(field) - 3) * ni + i) * nj + j) * nk if len(field) else 0
                 for k in range(nk):
-                    position = start + step * np.float32(np.int32(k))
-                    if component >= 0:
-                        position += field[uint64(component), i, j, k]
+                    position = start + step * columns[k] + shifts[uint64(row + k)]
                     position = min(max(position, np.float32(0)), edge)
-                    low = np.int32(min(position, edge - np.float32(1)))
+                    low = np.int32(min(position, last_cell))
                     fractions[uint64(axis), k] = position - np.float32(low)
-                    corner[k] = low * stride + (corner[k] if axis > first_axis else 0)
+                    corner[k] += low * stride
             for c in range(channels):
                 for plane in range(2 - first_axis):
                     origin = (c * si + plane) * sj * sk
