@@ -1,6 +1,8 @@
 """Read and write volumes: NIfTI-1 and 2, Analyze and MGZ."""
 
+import copy
 import math
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,14 +12,17 @@ from typing import Any
 import nibabel as nib
 import numpy as np
 from nibabel.filebasedimages import ImageFileError
+from nibabel.freesurfer.mghformat import MGHError
+from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError, SpatialImage
 
-from morphodx.image.volume import Grid, Volume
+from morphodx.image.volume import Floats32, Grid, Volume
 from morphodx.runtime.errors import ScanError
 
 # A whole head with neck at 0.5 mm is about 512³ = 134 million voxels.
 MAX_VOXELS = 200_000_000
 
+_SUFFIX = re.compile(r"\.((nii|hdr|img)(\.gz|\.bz2)?|mg[hz])$", re.IGNORECASE)
 _MM_PER_NIFTI_UNIT = {1: 1000.0, 3: 0.001}  # metres, microns
 
 
@@ -26,7 +31,7 @@ def read_volume(path: Path) -> Volume:
     with _unreadable_as_scan_error():
         image = _open(path)
         grid = _grid_of(image)
-        data = np.asarray(image.dataobj, dtype=np.float32).reshape(grid.shape)
+        data = _voxels_of(image).reshape(grid.shape)
     return Volume(np.where(np.isfinite(data), data, np.float32(0)), grid)
 
 
@@ -50,13 +55,16 @@ def to_nifti(volume: Volume, *, space_code: int | str = "aligned") -> nib.Nifti1
 @contextmanager
 def _unreadable_as_scan_error() -> Iterator[None]:
     try:
-        yield
+        # Absurd numbers in a header overflow on the way to the checks that refuse them.
+        with np.errstate(over="ignore", invalid="ignore"):
+            yield
     except FileNotFoundError as error:
         missing = Path(error.filename).name
         raise ScanError(f"its other half, {missing}, is missing. Keep the two together") from error
     except PermissionError as error:
         raise ScanError("you have no permission to read it") from error
-    except (ImageFileError, HeaderDataError) as error:
+    except (ImageFileError, HeaderDataError, MGHError, KeyError, TypeError) as error:
+        # nibabel lets the last two through from MGZ headers.
         raise ScanError(
             "it is not a NIfTI, Analyze or MGZ image, or its header is damaged. "
             "Convert or copy it again"
@@ -72,20 +80,36 @@ def _open(path: Path) -> Any:
         raise ScanError("it is a folder. Name the image file in it")
     if path.stat().st_size == 0:
         raise ScanError("the file is empty. Copy it again")
+    if not _SUFFIX.search(path.name):
+        raise ScanError("it is not named .nii, .nii.gz, .hdr, .img or .mgz. Convert it to NIfTI")
+    header = path.with_name(re.sub(r"\.img(?=(\.gz|\.bz2)?$)", ".hdr", path.name))
+    header.open("rb").close()  # nibabel calls a missing or forbidden header an unknown file type
     image = nib.load(path, mmap=False)
     if not isinstance(image, SpatialImage):
         raise ScanError("it holds no volume. Give a NIfTI, Analyze or MGZ image")
     return image
 
 
+def _voxels_of(image: Any) -> Floats32:
+    proxy = copy.copy(image.dataobj)
+    with ImageOpener(proxy.file_like) as stream:
+        proxy.file_like = stream
+        data = np.asarray(proxy, dtype=np.float32)
+        # nibabel stops at the last voxel. gzip tests its checksum only at the end of the file,
+        # and until then a damaged one can yield wrong voxels with no error.
+        while stream.read(1 << 20):
+            pass
+    return data
+
+
 def _grid_of(image: Any) -> Grid:
     shape = (*map(int, image.shape), 1, 1)
     if math.prod(shape[3:]) > 1:
         raise ScanError(f"it is a series of {math.prod(shape[3:])} volumes. Give one T1 volume")
-    if not 0 < math.prod(shape) <= MAX_VOXELS:
+    if min(shape) < 1 or math.prod(shape) > MAX_VOXELS:
         raise ScanError(
-            f"its header claims {math.prod(shape):,} voxels, and the limit is {MAX_VOXELS:,}. "
-            "Check the header, or resample the scan"
+            f"its header claims {'×'.join(map(str, shape[:3]))} voxels, and the limit is "
+            f"{MAX_VOXELS:,} in all. Check the header, or resample the scan"
         )
     if image.get_data_dtype().kind not in "iuf":
         raise ScanError("its voxels are colours or complex numbers. Give a magnitude T1 image")

@@ -47,7 +47,8 @@ class Grid:
         size = "×".join(map(str, self.shape))
         spacing = "×".join(f"{step:.3g}" for step in self.spacing_mm)
         origin = ", ".join(f"{position:.4g}" for position in self.vox_to_mm[:3, 3])
-        return f"{size} voxels of {spacing} mm, the first at ({origin})"
+        axes = "".join(orientations.aff2axcodes(self.vox_to_mm))
+        return f"{size} voxels of {spacing} mm, axes {axes}, the first at ({origin})"
 
 
 @dataclass(frozen=True, eq=False)
