@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from morphodx.cohort.numbers import numbers_in, readings_of
 from morphodx.cohort.table import Table
-from morphodx.cohort.values import is_missing, number, text_key
+from morphodx.cohort.values import is_missing, text_key
 
 # Our name for each column, and the others that it goes by.
 OTHER_NAMES = {
@@ -21,27 +22,30 @@ _SEXES = {
     **dict.fromkeys(("m", "male", "man"), "M"),
     **dict.fromkeys(("o", "other", "u", "x", "d", "diverse", "intersex", "non-binary", "none"), ""),
 }
+_OLDEST_YEARS = 125
 _MISSING_CODES = (-1, -4, -9, -99, -999)  # ADNI uses the first two
 
 
-def characteristics_of(table: Table) -> pd.DataFrame:
-    """Return the recognised columns that the table has: `sex` as F or M, the rest as floats."""
+def characteristics_of(table: Table, rows: pd.Index) -> pd.DataFrame:
+    """Return the recognised columns that the rows have: `sex` as F or M, the rest as floats."""
     found = {}
     for name, other_names in OTHER_NAMES.items():
         column = table.find(name, *other_names)
-        if column is None or column.map(is_missing).all():
+        if column is None or all(map(is_missing, column[rows].unique())):
             continue
         if name == "sex":
-            found[name] = _sexes(table, column)
+            found[name] = _sexes(table, column[rows])
+        elif name == "age":
+            found[name] = _ages(table, column[rows])
         # A column of words is something else: schooling by name, or `ses` for session.
-        elif name == "age" or column.map(number).notna().any():
-            found[name] = numbers_of(table, column)
-    return pd.DataFrame(found, index=table.cells.index)
+        elif any(map(readings_of, column[rows].unique())):
+            found[name] = numbers_of(table, column[rows])
+    return pd.DataFrame(found, index=rows)
 
 
 def numbers_of(table: Table, column: pd.Series) -> pd.Series:
     """Return a characteristic as floats. Other negative values show that codes are not in use."""
-    values = table.numbers(column)
+    values = numbers_in(table, column)
     is_code = values.isin(_MISSING_CODES)
     return values.mask(is_code) if is_code[values < 0].all() else values
 
@@ -51,12 +55,22 @@ def sex_of(text: str) -> str:
     return "" if is_missing(text) else _SEXES.get(text_key(text), text)
 
 
+def _ages(table: Table, column: pd.Series) -> pd.Series:
+    ages = numbers_of(table, column)
+    if (too_old := ages > _OLDEST_YEARS).any():
+        raise table.error(
+            too_old.idxmax(),
+            f"{column.name} is {column[too_old.idxmax()]}. Give years, or leave the cell empty",
+        )
+    return ages
+
+
 def _sexes(table: Table, column: pd.Series) -> pd.Series:
     sexes = column.map(sex_of)
-    for row in sexes.index[~sexes.isin(("F", "M", ""))]:
+    if (unread := ~sexes.isin(("F", "M", ""))).any():
         raise table.error(
-            row,
-            f"{column.name} is {column[row]!r}, and codes for sex differ between studies. "
-            "Write F or M, or leave the cell empty",
+            unread.idxmax(),
+            f"{column.name} is {column[unread.idxmax()]!r}, and codes for sex differ between "
+            "studies. Write F or M, or leave the cell empty",
         )
     return sexes.mask(sexes == "")

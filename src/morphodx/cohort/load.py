@@ -49,7 +49,7 @@ def load_cohort(
     unlabelled = column[rows["label"].isna()]
     reasons = {row: why_unlabelled(column.name, text) for row, text in unlabelled.items()}
     for condition in conditions:
-        reasons = failures(table, condition) | reasons
+        reasons |= failures(table, condition, rows.index.difference(list(reasons)))
     scans = rows.drop(index=list(reasons))
     _check_any_left(table, scans, reasons)
     check_named(table, scans["participant_id"])
@@ -59,7 +59,7 @@ def load_cohort(
     people = scans.groupby("label")["participant_id"].nunique().to_dict()
     ordered, positive_reason = order_classes(people, positive)
     return Cohort(
-        scans=scans.join(characteristics_of(table.rows(scans.index))).reset_index(drop=True),
+        scans=scans.join(characteristics_of(table, scans.index)).reset_index(drop=True),
         classes=ordered,
         positive_reason=positive_reason,
         label_column=column.name,

@@ -15,7 +15,8 @@ ID_COLUMNS = (
     *("person", "id", "mri_id"),
 )
 _VISIT_SUFFIX = re.compile(
-    r"(?<=.)[_/ -](?:MR\d+|MR_d\d+|(?:sess?|run)-[a-z\d]+|(?:sess?|session|visit|run)[_ -]?\d+)"
+    r"(?<=.)(?<!^sub)[_/ -]"
+    r"(?:MR\d\d?|MR_d\d+|(?:sess?|run)-[a-z\d]+|(?:sess?|session|visit|run)[_ -]?\d+)"
     r"(?:[_/.].*)?$",
     re.IGNORECASE,
 )

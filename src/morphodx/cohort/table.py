@@ -1,16 +1,14 @@
 """A table of text, with the names and row numbers that its owner sees."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from morphodx.cohort.values import is_missing, name_key, number, text_key
+from morphodx.cohort.values import name_key, text_key
 from morphodx.runtime.errors import MorphodxError, unknown_name
 
-_THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _UNIT = re.compile(r"[(\[].*[)\]]$")
 
 
@@ -20,9 +18,6 @@ class Table:
 
     path: Path
     cells: pd.DataFrame
-
-    def rows(self, numbers: Iterable[int]) -> "Table":
-        return replace(self, cells=self.cells.loc[list(numbers)])
 
     def find(self, *names: str) -> pd.Series | None:
         """Return the column for the first of the names that the table has, spelt loosely."""
@@ -38,25 +33,6 @@ class Table:
         if column is None:
             raise MorphodxError(f"{self.path}: {unknown_name('column', name, self.cells.columns)}")
         return column
-
-    def numbers(self, column: pd.Series) -> pd.Series:
-        """Return a column as floats, NaN where missing; any other text is an error."""
-        with_comma = [text for text in column if "," in text]
-        has_decimal_comma = not all(map(_THOUSANDS_OR_DECIMALS.fullmatch, with_comma))
-        for row, text in column.items():
-            if number(text) is None and not is_missing(text) and text_key(text) != "none":
-                raise self.error(
-                    row,
-                    f"{column.name} is {text!r}, which is not a number. "
-                    "Write a plain number, or leave the cell empty",
-                )
-            if "," in text and not has_decimal_comma:
-                raise self.error(
-                    row,
-                    f"{column.name} is {text!r}, and the comma could mark thousands or decimals. "
-                    f"Write {text.replace(',', '')} or {text.replace(',', '.')}",
-                )
-        return column.map(number).astype(float)
 
     def error(self, row: int, problem: str) -> MorphodxError:
         return MorphodxError(f"{self.path}, row {row}: {problem}.")

@@ -1,6 +1,7 @@
 """Read a table from a text file or a workbook, as people save them."""
 
 import io
+import re
 import warnings
 import zipfile
 from pathlib import Path
@@ -19,6 +20,7 @@ HEADER_WITHIN_ROWS = 50
 _TEXT_SUFFIXES = (".tsv", ".csv", ".txt")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls")
 _SEPARATORS = "\t;,|"
+_SCAN_SUFFIX = re.compile(r"\.(nii|hdr|img|mgz)\b", re.IGNORECASE)
 _KINDS = "a .tsv, .csv, .xlsx or .xls table with a 'scan' column"
 
 
@@ -62,7 +64,8 @@ def _read_text(path: Path, known_column: str) -> pd.DataFrame:
         raise _not_utf8(path) from error
     if "\0" in text:
         raise _not_utf8(path)
-    _check_limit(path, text.count("\n"), MAX_ROWS + HEADER_WITHIN_ROWS, "lines")
+    text = text.rstrip(_SEPARATORS + " \n")  # spreadsheets save rows that were only formatted
+    _check_limit(path, text.count("\n") - HEADER_WITHIN_ROWS, MAX_ROWS, "rows")
     lines = text.split("\n")
     top, separator = _header_line(path, lines, known_column)
     width = 1 + max(line.count(separator) for line in lines)
@@ -82,7 +85,13 @@ def _read_text(path: Path, known_column: str) -> pd.DataFrame:
         raise MorphodxError(
             f'{path} has a quotation mark (") that is never closed. Remove or close it.'
         ) from error
-    sheet.index += top
+    sheet = sheet.fillna("").set_axis(sheet.index + top)
+    # Two stray quotation marks make one cell of all the rows between them.
+    for row, cells in zip(sheet.index, sheet.to_numpy(), strict=True):
+        if any("\n" in cell and _SCAN_SUFFIX.search(cell) for cell in cells):
+            raise Table(path, sheet).error(
+                row + 1, 'a quotation mark (") runs on into the next rows. Remove or close it'
+            )
     return _stripped(sheet)
 
 
@@ -103,22 +112,24 @@ def _header_line(path: Path, lines: list[str], known_column: str) -> tuple[int, 
 
 
 def _read_workbook(path: Path, known_column: str) -> pd.DataFrame:
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        _check_limit(path, unpacked / 1e6, MAX_MEGABYTES, "MB when unpacked")
     try:
-        # The readers warn of styles and validation rules that they skip; values are all we need.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        is_xlsx = path.suffix.lower() == ".xlsx"
+        if is_xlsx:
+            with zipfile.ZipFile(path) as archive:
+                unpacked = sum(member.file_size for member in archive.infolist())
+            _check_limit(path, unpacked / 1e6, MAX_MEGABYTES, "MB when unpacked")
+        # The readers warn about styles, validation rules and merged cells; we need only values.
+        with warnings.catch_warnings(action="ignore"):
             sheets = pd.read_excel(
                 path,
+                engine="openpyxl" if is_xlsx else "calamine",
                 sheet_name=None,
                 header=None,
                 dtype=str,
                 na_filter=False,
                 nrows=MAX_ROWS + HEADER_WITHIN_ROWS + 1,
             )
-    except (PermissionError, ImportError):
+    except (MorphodxError, PermissionError, ImportError):
         raise
     except Exception as error:  # a damaged workbook fails anywhere in the zip, XML or OLE readers
         raise MorphodxError(
@@ -131,6 +142,8 @@ def _read_workbook(path: Path, known_column: str) -> pd.DataFrame:
     names = [name for name in tops if any(_is_header(row, known_column) for row in tops[name])]
     if not names:
         raise _no_header(path, [row for rows in tops.values() for row in rows], known_column)
+    # A sheet that only explains the columns has their names too.
+    names = [name for name in names if _SCAN_SUFFIX.search(str(tops[name]))] or names
     if len(names) > 1:
         raise MorphodxError(
             f"{path} has a {known_column!r} column on several sheets: {', '.join(names)}. "
@@ -141,7 +154,7 @@ def _read_workbook(path: Path, known_column: str) -> pd.DataFrame:
 
 def _stripped(sheet: pd.DataFrame) -> pd.DataFrame:
     # Zero-width characters come with text pasted from the web, and str.strip leaves them.
-    return sheet.fillna("").map(lambda text: text.strip("\u200b\ufeff").strip())
+    return sheet.fillna("").map(lambda text: text.strip().strip("\u200b\ufeff").strip())
 
 
 def _top_rows(sheet: pd.DataFrame) -> list[list[str]]:

@@ -6,15 +6,16 @@ import unicodedata
 from collections.abc import Iterable
 
 # "None" is not among them: it is a grade of dementia.
-_MISSING = {"", "n/a", "na", "n.a.", "#n/a", "<na>", "nan", "null", "missing", "unknown", "?", "."}
-_DASHES = "-–—"
+_MISSING = re.compile(
+    r"[-–—]*|[.?]|n/a|na|n\.a\.|<na>|nan|null|missing|unknown|#n/a|#[a-z/0]+[!?]", re.IGNORECASE
+)
 # The plus sign at the end is for capped ages, as in 89+.
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?)\+?")
 _MOST_LISTED = 20
 
 
 def is_missing(text: str) -> bool:
-    return text.casefold().strip(_DASHES) in _MISSING
+    return _MISSING.fullmatch(text) is not None
 
 
 def number(text: str) -> float | None:

@@ -3,10 +3,12 @@
 import operator
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from morphodx.cohort.characteristics import OTHER_NAMES, numbers_of, sex_of
+from morphodx.cohort.numbers import numbers_in
 from morphodx.cohort.people import ID_COLUMNS
 from morphodx.cohort.table import Table
 from morphodx.cohort.values import is_missing, name_key, number, some_of, text_key, value_key
@@ -56,10 +58,10 @@ def parse_condition(text: str) -> Condition:
     return Condition(column, comparison, value)
 
 
-def failures(table: Table, condition: Condition) -> dict[int, str]:
-    """Return why each row fails the condition. A missing value fails every comparison."""
+def failures(table: Table, condition: Condition, rows: pd.Index) -> dict[int, str]:
+    """Return those of the rows that fail, and why. A missing value fails every comparison."""
     column = table.column(condition.column, *OTHER_NAMES.get(name_key(condition.column), ()))
-    values, wanted = _comparable(table, column, condition)
+    values, wanted = _comparable(table, column, condition, rows)
     unknown = values.isna()
     fails = unknown | ~_COMPARISONS[condition.comparison](values, wanted)
     # Reasons are shown in the group report, which names no one.
@@ -67,11 +69,13 @@ def failures(table: Table, condition: Condition) -> dict[int, str]:
     rule = f"--where on {column.name}" if names_someone else f'--where "{condition}"'
     return {
         row: f"{column.name} is unknown, and {rule} needs it" if unknown[row] else f"fails {rule}"
-        for row in column.index[fails]
+        for row in rows[fails]
     }
 
 
-def _comparable(table: Table, column: pd.Series, condition: Condition) -> tuple[pd.Series, object]:
+def _comparable(
+    table: Table, column: pd.Series, condition: Condition, rows: pd.Index
+) -> tuple[pd.Series, Any]:
     """Return the column, NaN where missing, and the condition's value, in the same terms."""
     name, wanted = name_key(column.name), condition.value
     if name in _NAMES_SEX:
@@ -79,11 +83,11 @@ def _comparable(table: Table, column: pd.Series, condition: Condition) -> tuple[
     is_ordering = condition.comparison not in ("==", "!=")
     is_numeric = number(wanted) is not None and name not in _NAMES_SOMEONE
     if is_ordering or (is_numeric and name in _NAMES_CHARACTERISTIC):
-        is_coded = name in _NAMES_CHARACTERISTIC
-        return numbers_of(table, column) if is_coded else table.numbers(column), number(wanted)
+        read = numbers_of if name in _NAMES_CHARACTERISTIC else numbers_in
+        return read(table, column[rows]), number(wanted)
     key = value_key if is_numeric else text_key
     keys = column.map(key)
     if not is_numeric and not (keys == key(wanted)).any():
         problem = unknown_name(f"{column.name} value", condition.value, some_of(column))
         raise MorphodxError(f'--where "{condition}": {problem}')
-    return keys.mask(column.map(is_missing) & (keys != key(wanted))), key(wanted)
+    return keys.mask(column.map(is_missing) & (keys != key(wanted)))[rows], key(wanted)
