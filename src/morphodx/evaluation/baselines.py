@@ -6,7 +6,7 @@ import numpy as np
 
 from morphodx.evaluation.folds import Split
 from morphodx.evaluation.pipeline import Pipeline, Prediction
-from morphodx.learn.kernels import Floats
+from morphodx.learn.arrays import Floats
 
 RIDGE = 1e-3  # on standardised columns: enough for one that is constant or repeats another
 

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from morphodx.learn.kernels import Bools, Floats, Indices
+from morphodx.learn.arrays import Bools, Floats, Indices
 from morphodx.learn.planes import fit_planes, nearer_plane
 from morphodx.learn.svm import fit_svm
 
@@ -62,11 +62,13 @@ def _two_planes(train: Floats, positive: Bools, rows: Floats, settings: Settings
     return nearer_plane(planes, rows)
 
 
-COMPONENTS = (ALL, 20, 5)
+# The features have a total variance of 1. Each setting has one value near the nearest-mean rule and
+# one that follows the training scans closely: in simulation, finer grids choose no better.
+COMPONENTS = (ALL, 10)
 CLASSIFIERS = {
     "svm": Classifier(_svm, grid(components=COMPONENTS, penalty=(0.3, 3))),
-    "gepsvm": Classifier(_two_planes, grid(ridge=(1, 0.1), components=COMPONENTS)),
+    "gepsvm": Classifier(_two_planes, grid(ridge=(0.3, 0.03), components=COMPONENTS)),
     "tsvm": Classifier(
-        _two_planes, grid(ridge=(0.3, 0.03), components=COMPONENTS, penalty=(0.3, 1))
+        _two_planes, grid(ridge=(0.3, 0.01), components=COMPONENTS, penalty=(0.3, 1))
     ),
 }

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from morphodx.learn.kernels import Bools, Indices
+from morphodx.learn.arrays import Bools, Indices
 from morphodx.runtime.errors import MorphodxError
 
 Result = TypeVar("Result")
 
-INNER_FOLDS = 4
+INNER_FOLDS = 3  # in simulation five choose no better, at twice the cost
 MIN_PEOPLE = 4  # in a class: two folds then leave two to train on, and an inner fold one
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from morphodx.evaluation.folds import Samples, people_by_class
 from morphodx.evaluation.metrics import confusion_metrics, pairwise_wins, scored_classes
 from morphodx.evaluation.outcome import METRICS, Estimate, Outcome
-from morphodx.learn.kernels import Floats, Indices
+from morphodx.learn.arrays import Floats, Indices
 from morphodx.runtime.errors import unknown_name
 
 DRAWS = 1000

@@ -4,7 +4,8 @@ import numpy as np
 
 from morphodx.evaluation.folds import Split
 from morphodx.evaluation.pca import FoldGram, centre
-from morphodx.learn.kernels import Floats, Indices
+from morphodx.learn.arrays import Floats, Indices
+from morphodx.learn.pairs import class_pairs
 from morphodx.runtime.errors import MorphodxError
 
 
@@ -16,9 +17,8 @@ def inter_class_variance(grams: Floats, labels: Indices) -> Floats:
     members = np.asarray(labels) == np.arange(np.max(labels) + 1)[:, None]
     members = members[members.any(axis=1)]
     means = members / members.sum(axis=1, keepdims=True)
-    # The sum over pairs is the number of classes times the sum of squares about their centre.
-    contrasts = means - means.mean(axis=0)
-    return len(means) * ((contrasts @ grams) * contrasts).sum(axis=(1, 2))
+    contrasts = (means[second] - means[first] for first, second in class_pairs(len(means)))
+    return sum((contrast @ grams @ contrast for contrast in contrasts), np.zeros(len(grams)))
 
 
 class KeySliceKernel:

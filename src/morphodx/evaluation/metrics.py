@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from morphodx.evaluation.outcome import Roc
-from morphodx.learn.kernels import Bools, Floats, Indices
+from morphodx.learn.arrays import Bools, Floats, Indices
 
 ROC_POINTS = 101
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from morphodx.evaluation.folds import Split
 from morphodx.evaluation.pipeline import Choices
-from morphodx.learn.kernels import Floats
+from morphodx.learn.arrays import Floats
 
 
 @dataclass(frozen=True)

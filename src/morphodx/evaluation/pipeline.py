@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from morphodx.evaluation.folds import Split
-from morphodx.learn.kernels import Floats
+from morphodx.learn.arrays import Floats
 
 # Setting: value: 1 if the fold chose it, else 0.
 Choices = Mapping[str, Mapping[float, float]]

@@ -9,13 +9,11 @@ from morphodx.evaluation.classifiers import CLASSIFIERS, Classifier, Settings
 from morphodx.evaluation.folds import Split
 from morphodx.evaluation.pca import Components, Kernel, principal_components
 from morphodx.evaluation.pipeline import Pipeline, Prediction
-from morphodx.learn.kernels import Floats
+from morphodx.learn.arrays import Floats, compiled
 from morphodx.learn.pairs import class_pairs, class_scores
 from morphodx.runtime.errors import MorphodxError, unknown_name
 
 Reduction = Callable[[Split], Components]
-
-SOFTNESS = 0.5
 
 
 def pca_pipelines(
@@ -60,7 +58,7 @@ def tune_and_predict(reduction: Reduction, classifier: Classifier, split: Split)
     scores = class_scores(held_out / scales, split.classes)
     # Balanced accuracy with a soft step: on a few dozen patients a count is too noisy a guide.
     margins = scores[:, np.arange(len(split.train)), split.labels]
-    best = int(np.argmax(np.tanh(margins / SOFTNESS) @ class_mean.sum(axis=0)))
+    best = int(np.argmax(np.tanh(margins) @ class_mean.sum(axis=0)))
 
     winner = {name: values[best : best + 1] for name, values in candidates.items()}
     decisions = (_decisions(reduction, classifier, winner, split)[0] - thresholds[best]) / scales[
@@ -84,15 +82,28 @@ def _decisions(
     """
     components = split.once(reduction)
     pairs = class_pairs(split.classes)
-    result = np.zeros((len(settings["components"]), len(split.test), len(pairs)))
+    result = np.zeros((len(pairs), len(settings["components"]), len(split.test)))
     for pair, (negative, positive) in enumerate(pairs):
-        involved = (split.labels == negative) | (split.labels == positive)
-        train, is_positive = components.train[involved], split.labels[involved] == positive
-        count = len(train)
-        if 0 < np.count_nonzero(is_positive) < count:
-            rows = np.concatenate([train, components.test])
-            decisions = classifier.decide(train, is_positive, rows, settings)
-            decisions -= decisions[:, :count].sum(axis=1, keepdims=True) / count
-            spread = np.sqrt(np.square(decisions[:, :count]).sum(axis=1, keepdims=True) / count)
-            np.divide(decisions[:, count:], spread, out=result[..., pair], where=spread > 0)
-    return result
+        is_positive = split.labels == positive
+        involved = is_positive | (split.labels == negative)
+        if 0 < np.count_nonzero(is_positive) < np.count_nonzero(involved):
+            rows = np.concatenate([components.train[involved], components.test])
+            train = rows[: len(rows) - len(split.test)]
+            decisions = classifier.decide(train, is_positive[involved], rows, settings)
+            _standardise(decisions, result[pair])
+    return result.transpose(1, 2, 0)
+
+
+@compiled
+def _standardise(decisions: Floats, test: Floats) -> None:
+    """Fill `test` with the last columns of `decisions`, as z-scores of the columns before them."""
+    count = decisions.shape[1] - test.shape[1]
+    for row in range(len(decisions)):
+        mean, variance = 0.0, 0.0
+        for i in range(count):
+            mean += decisions[row, i] / count
+        for i in range(count):
+            variance += (decisions[row, i] - mean) ** 2 / count
+        if np.sqrt(variance) > 1e-12 * abs(mean):
+            for i in range(test.shape[1]):
+                test[row, i] = (decisions[row, count + i] - mean) / np.sqrt(variance)

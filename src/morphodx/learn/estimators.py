@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from morphodx.learn.kernels import Floats
+from morphodx.learn.arrays import Floats
 from morphodx.learn.pairs import class_pairs, class_scores
 from morphodx.learn.planes import fit_planes, nearer_plane
 
@@ -18,7 +18,7 @@ class _NearerPlane(ClassifierMixin, BaseEstimator):
     """Two planes for each pair of classes; a sample goes to the class of the nearer."""
 
     ridge: float
-    standardize: bool
+    rescale: bool
     tol: float
 
     def _penalties(self) -> Floats | None:
@@ -35,7 +35,7 @@ class _NearerPlane(ClassifierMixin, BaseEstimator):
             raise ValueError(f"y must hold two classes or more; got one class, {self.classes_[0]}.")
 
         mean = rows.mean(axis=0)
-        scale = _scale(rows, each=self.standardize)
+        scale = _scale(rows, by_range=self.rescale)
         rows = (rows - mean) / scale
         # Both planes lie in the span of the samples, the smaller space when features are many.
         basis = np.linalg.qr(rows.T)[0] if rows.shape[1] > len(rows) else np.eye(rows.shape[1])
@@ -79,19 +79,85 @@ class _NearerPlane(ClassifierMixin, BaseEstimator):
 
 
 class GEPSVM(_NearerPlane):
-    def __init__(self, *, ridge: float = 0.1, standardize: bool = True, tol: float = 1e-10) -> None:
+    """The generalised eigenvalue proximal SVM: a plane near each class and far from the other.
+
+    With a class's samples in A and the other class's in B, its plane minimises::
+
+        (mean_A (w·x + b)² + ridge·‖w‖²) / mean_B (w·x + b)²
+
+    This is equation 8 of [2]_, after [1]_, with means for sums, so that a class's size does not
+    count, and with b left out of the Tikhonov term, so that the origin does not.
+    More than two classes are set against each other in pairs.
+
+    Parameters
+    ----------
+    ridge : float, default=0.01
+        Weight of the Tikhonov term, for features scaled to a total variance of 1.
+    rescale : bool, default=True
+        First divide each feature by its range, so that units do not matter. Turn this off for
+        features that share a unit, such as principal components.
+    tol : float, default=1e-10
+        The eigenvector's residual, relative to its eigenvalue.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+    coef_ : ndarray of shape (2 * pairs, features)
+        Each w, in the units of `X`: both planes of classes (0, 1), then of (0, 2), and so on.
+        `abs(X @ coef_.T + intercept_)` is the distance to each plane in the scaled features.
+    intercept_ : ndarray of shape (2 * pairs,)
+
+    References
+    ----------
+    .. [1] Mangasarian and Wild (2006), IEEE TPAMI 28(1), 69-74.
+    .. [2] Zhang and Wang (2015), PeerJ 3, e1251.
+    """
+
+    def __init__(self, *, ridge: float = 0.01, rescale: bool = True, tol: float = 1e-10) -> None:
         self.ridge = ridge
-        self.standardize = standardize
+        self.rescale = rescale
         self.tol = tol
 
 
 class TwinSVM(_NearerPlane):
+    """The twin SVM: each class gets a plane near it that keeps the other class to one side.
+
+    With a class's samples in A and the other class's in B, its plane minimises::
+
+        (mean_A (w·x + b)² + ridge·‖w‖²) / 2 + C·mean_B max(0, 1 + w·x + b)
+
+    These are equations 13 and 14 of [2]_, after [1]_, with means for sums, so that a class's size
+    does not count, and with a ridge, without which a class smaller than the number of features
+    has no single plane. More than two classes are set against each other in pairs.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        Penalty on the other class's margin. Above 1, classes that overlap much can give w = 0.
+    ridge : float, default=0.003
+        Weight of ‖w‖², for features scaled to a total variance of 1.
+    rescale : bool, default=True
+        As in `GEPSVM`.
+    tol : float, default=1e-6
+        The largest violation of the dual's optimality conditions that is accepted.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_
+        As in `GEPSVM`.
+
+    References
+    ----------
+    .. [1] Jayadeva, Khemchandani and Chandra (2007), IEEE TPAMI 29(5), 905-910.
+    .. [2] Zhang and Wang (2015), PeerJ 3, e1251.
+    """
+
     def __init__(
-        self, *, C: float = 1.0, ridge: float = 0.01, standardize: bool = True, tol: float = 1e-6
+        self, *, C: float = 1.0, ridge: float = 0.003, rescale: bool = True, tol: float = 1e-6
     ) -> None:
         self.C = C
         self.ridge = ridge
-        self.standardize = standardize
+        self.rescale = rescale
         self.tol = tol
 
     def _penalties(self) -> Floats:
@@ -104,8 +170,12 @@ def _positive(name: str, value: float) -> Floats:
     return np.array([value], dtype=np.float64)
 
 
-def _scale(rows: Floats, *, each: bool) -> Floats:
-    """Return the divisors that give the features a total variance of 1, in equal parts if `each`."""
-    spread = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 0)
-    scale = spread * np.sqrt(np.count_nonzero(spread)) if each else np.linalg.norm(spread)
-    return np.where(spread > 0, scale, np.inf)
+def _scale(rows: Floats, *, by_range: bool) -> Floats:
+    """Return the divisors that give a total variance of 1, and that silence constant features.
+
+    Dividing by the standard deviation would magnify a feature that is seldom non-zero, and a
+    class in which it is always zero would lay its plane along that feature alone.
+    """
+    ranges = np.ptp(rows, axis=0)
+    units = np.where(ranges > 0, ranges if by_range else 1.0, np.inf)
+    return units * (np.linalg.norm((rows / units).std(axis=0)) or 1.0)

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from morphodx.learn.kernels import Floats
+from morphodx.learn.arrays import Floats
 
 
 def class_pairs(classes: int) -> list[tuple[int, int]]:

@@ -8,7 +8,7 @@ and its leading block does so for the leading columns, so one factor serves ever
 
 import numpy as np
 
-from morphodx.learn.kernels import Bools, Floats, Indices, kernel
+from morphodx.learn.arrays import Bools, Floats, Indices, compiled
 
 BLOCK = 8  # rows eliminated between matrix products
 MAX_SWEEPS = 20_000
@@ -43,7 +43,7 @@ def nearer_plane(planes: Floats, rows: Floats) -> Floats:
     return distances[..., 0, :] - distances[..., 1, :]
 
 
-@kernel
+@compiled
 def _fit(
     own: Floats,
     other: Floats,
@@ -89,7 +89,7 @@ def _fit(
         _unwhiten(system, mean, plane)
 
 
-@kernel
+@compiled
 def _dot(a: Floats, b: Floats) -> float:
     """Return the inner product over the length of `a`."""
     total = 0.0
@@ -98,14 +98,14 @@ def _dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@kernel
+@compiled
 def _add(target: Floats, factor: float, source: Floats) -> None:
     """Add a multiple of `source` over the length of `target`."""
     for j in range(len(target)):
         target[j] += factor * source[j]
 
 
-@kernel
+@compiled
 def _eliminate(system: Floats) -> None:
     """Turn [P | X] into [U | U⁻ᵀX], where P = UᵀU; what lies below U's diagonal is left over."""
     size = len(system)
@@ -126,7 +126,7 @@ def _eliminate(system: Floats) -> None:
                 row[i] *= scale
 
 
-@kernel
+@compiled
 def _unwhiten(factor: Floats, mean: Floats, plane: Floats) -> None:
     """Bring (b, w) back to the features' own coordinates, and scale it to ‖w‖ = 1."""
     normal = plane[1:]
@@ -139,7 +139,7 @@ def _unwhiten(factor: Floats, mean: Floats, plane: Floats) -> None:
         plane[j] /= length
 
 
-@kernel
+@compiled
 def _push_away(rows: Floats, bound: float, tolerance: float, z: Floats) -> None:
     """Minimise ‖z‖²/2 + bound·Σ max(0, 1 + row·z), from z = 0.
 
@@ -184,7 +184,7 @@ def _push_away(rows: Floats, bound: float, tolerance: float, z: Floats) -> None:
             active, slack = count, np.inf
 
 
-@kernel
+@compiled
 def _leading_eigenvector(rows: Floats, tolerance: float, z: Floats) -> None:
     """Add to z = 0 the unit vector that maximises Σ (row·z)², by Lanczos iteration."""
     size = len(z)
@@ -212,7 +212,7 @@ def _leading_eigenvector(rows: Floats, tolerance: float, z: Floats) -> None:
         _add(z, ritz[i], basis[i])
 
 
-@kernel
+@compiled
 def _leading_tridiagonal(diagonal: Floats, beside: Floats, vector: Floats) -> float:
     """Return the top eigenvalue of a positive tridiagonal matrix, and fill its unit eigenvector.
 

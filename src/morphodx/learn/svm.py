@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from morphodx.learn.kernels import Bools, Floats, Indices, kernel
+from morphodx.learn.arrays import Bools, Floats, Indices, compiled
 
 MAX_STEPS = 1_000_000
 
@@ -19,7 +19,7 @@ def fit_svm(
     return planes
 
 
-@kernel
+@compiled
 def _fit(
     rows: Floats,
     positive: Bools,
@@ -43,7 +43,7 @@ def _fit(
                 planes[s, 1 + j] += dual[i] * rows[i, j]
 
 
-@kernel
+@compiled
 def solve_dual(
     gram: Floats, positive: Bools, penalty: float, tolerance: float, dual: Floats
 ) -> float:

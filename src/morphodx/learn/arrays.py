@@ -1,4 +1,4 @@
-"""What the compiled solvers share."""
+"""Array types, and the one way in which the solvers are compiled."""
 
 import numba
 import numpy as np
@@ -12,4 +12,4 @@ Bools = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
 # Sums may be reordered, so that they vectorise; infinities keep their meaning.
-kernel = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+compiled = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
