@@ -145,6 +145,6 @@ def test_formatted_empty_rows_at_the_end_do_not_count(write_table):
 def test_a_real_xls_file(data_dir):
     (path,) = (data_dir / "tables").glob("*cross*.xls")
 
-    cells = table_files.read_table(path, known_column="id").cells
+    cells = table_files.read_table(path, known_column="mmse").cells
 
-    assert cells["CDR"].value_counts().to_dict() == {"": 201, "0": 135, "0.5": 70, "1": 28, "2": 2}
+    assert cells["CDR"].value_counts().to_dict() == {"": 181, "0": 135, "0.5": 70, "1": 28, "2": 2}
