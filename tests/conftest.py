@@ -20,3 +20,29 @@ def data_dir():
     if "MORPHODX_TEST_DATA" not in os.environ:
         pytest.skip("needs real scans: set MORPHODX_TEST_DATA")
     return Path(os.environ["MORPHODX_TEST_DATA"])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def small_table(tmp_path_factory):
+    """The table of 24 simulated whole brains at 3 mm."""
+    from morphodx.cohort.simulate import simulate_cohort
+
+    return simulate_cohort(tmp_path_factory.mktemp("cohort"), people_per_class=12, spacing_mm=3.0)
+
+
+@pytest.fixture(scope="session")
+def small_study(small_table):
+    from morphodx.cohort import load_cohort
+    from morphodx.runtime.cache import Cache
+    from morphodx.runtime.workers import Workers
+    from morphodx.study.run import run_study
+    from morphodx.study.settings import Settings
+
+    return run_study(load_cohort(small_table), Settings(folds=4, repeats=3), Workers(), Cache())

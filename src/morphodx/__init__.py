@@ -1,0 +1,36 @@
+"""Structural MRI studies: how well anatomy separates groups, and where the brains differ."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from morphodx.runtime.errors import MorphodxError
+
+if TYPE_CHECKING:
+    from morphodx import learn, registration, stats
+    from morphodx.api import demo, inspect, register, run
+
+__all__ = [
+    "MorphodxError",
+    "demo",
+    "inspect",
+    "learn",
+    "register",
+    "registration",
+    "run",
+    "stats",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that `--help` is instant and the estimators bring in no imaging code.
+    if name in ("learn", "registration", "stats"):
+        return import_module(f"morphodx.{name}")
+    if name in __all__:
+        return getattr(import_module("morphodx.api"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("morphodx")
+    raise AttributeError(f"module 'morphodx' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

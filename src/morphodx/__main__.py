@@ -1,0 +1,3 @@
+from morphodx.cli import main
+
+main(prog_name="morphodx")

@@ -1,0 +1,97 @@
+"""The commands. Each passes its options to the function of the same name in `morphodx`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+import morphodx
+from morphodx.cli import messages
+from morphodx.cli.options import PATH, cohort_options, out_option, study_options, work_options
+from morphodx.runtime.errors import MorphodxError
+
+_INTERRUPTED = 130
+
+
+class _PlainErrors(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except MorphodxError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}.") from error
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. Finished scans are cached; run it again to go on.", err=True)
+            context.exit(_INTERRUPTED)
+
+
+@click.group(cls=_PlainErrors, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="morphodx")
+def main() -> None:
+    """Tell how well brain anatomy separates groups of people, and where the brains differ.
+
+    Start with `morphodx demo`. For research; not for diagnosis.
+    """
+
+
+@main.command()
+@click.option(
+    "--out", type=PATH, default="morphodx-demo", show_default=True, metavar="DIR", help="Where to."
+)
+@study_options
+@work_options
+def demo(out: Path, **options: Any) -> None:
+    """Run a whole study on a simulated cohort, offline."""
+    click.echo(messages.study(morphodx.demo(out, **options), out))
+
+
+@main.command()
+@click.argument("data", type=PATH)
+@cohort_options
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def inspect(data: Path, as_json: bool, **options: Any) -> None:
+    """Say who is in DATA, and who is left out and why."""
+    cohort = morphodx.inspect(data, **options)
+    if as_json:
+        excluded = [asdict(exclusion) for exclusion in cohort.excluded]
+        click.echo(json.dumps(cohort.summary() | {"excluded": excluded}, indent=2))
+    else:
+        click.echo(messages.cohort(cohort))
+
+
+@main.command()
+@click.argument("data", type=PATH)
+@out_option
+@cohort_options
+@study_options
+@work_options
+def run(data: Path, out: Path, **options: Any) -> None:
+    """Run a study and write its report.
+
+    DATA is a table with a row for each scan, a `scan` column of paths, and a label.
+    """
+    click.echo(messages.study(morphodx.run(data, out, **options), out))
+
+
+@main.command()
+@click.argument("moving", type=PATH)
+@click.argument("reference", type=PATH)
+@out_option
+@click.option(
+    "--threshold",
+    "threshold_mm",
+    default=5.0,
+    show_default=True,
+    metavar="MM",
+    help="Report the points that move further.",
+)
+@click.option("--iterations", type=int, help="Level-set steps.  [default: to convergence]")
+def register(moving: Path, reference: Path, out: Path, **options: Any) -> None:
+    """Register one pair of scans: rigid, then level set."""
+    click.echo(messages.pair(morphodx.register(moving, reference, out, **options), out))

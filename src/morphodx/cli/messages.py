@@ -1,0 +1,47 @@
+"""What the commands print."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from morphodx.cohort import Cohort
+    from morphodx.study.findings import PairFindings
+    from morphodx.study.results import Results
+
+
+def cohort(found: "Cohort") -> str:
+    summary = found.summary()
+    lines = [
+        f"{summary['people']} people, {summary['scans']} scans, labelled by {found.label_column}:",
+        *(f"  {name}: {people}" for name, people in summary["classes"].items()),
+        f"{found.positive} is the positive class, because {found.positive_reason}.",
+    ]
+    if found.excluded:
+        lines.append(f"Left out ({len(found.excluded)}):")
+        lines += [f"  {left.participant_id}: {left.reason}" for left in found.excluded]
+    return "\n".join(lines)
+
+
+def study(results: "Results", out: Path) -> str:
+    from morphodx.report import answer
+
+    width = max(map(len, results.outcomes))
+    lines = [answer(results), "", f"{'':{width}}  {'balanced accuracy':21}  AUC"]
+    for name, outcome in results.outcomes.items():
+        scores = (outcome.metrics[metric] for metric in ("balanced_accuracy", "auc"))
+        cells = [f"{s.mean:.3f} ({s.ci95[0]:.3f}-{s.ci95[1]:.3f})" for s in scores]
+        lines.append(f"{name:{width}}  {cells[0]:21}  {cells[1]}")
+    positive = f"{results.cohort.positive}, because {results.cohort.positive_reason}"
+    return "\n".join([*lines, "", f"Positive class: {positive}.", f"Report: {out / 'report.html'}"])
+
+
+def pair(found: "PairFindings", out: Path) -> str:
+    lines = [f"{found.points.sum():,} voxels move more than {found.threshold_mm:g} mm."]
+    if found.space is None:
+        lines.append("The reference is in no standard space, so they have no region names.")
+    lines += [
+        f"  {row.region} ({row.side}): {row.voxels:,} voxels, "
+        f"volume {row.volume_change_percent:+.0f}% in the reference"
+        for row in found.regions.head(5).itertuples()
+    ]
+    return "\n".join([*lines, f"Results: {out}"])

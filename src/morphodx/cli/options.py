@@ -1,0 +1,77 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Any], Any]
+
+# Not checked here: the study's own messages say more about a bad path than click's.
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def _together(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _as_settings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    for text in texts:
+        if "=" not in text:
+            raise click.BadParameter(f"write KEY=VALUE, such as plane=axial; got {text!r}.")
+    return {key.strip(): value.strip() for key, value in (text.split("=", 1) for text in texts)}
+
+
+out_option = click.option(
+    "--out", type=PATH, required=True, metavar="DIR", help="The folder for the results."
+)
+
+cohort_options = _together(
+    click.option("--label", metavar="COLUMN", help="What to classify.  [default: diagnosis]"),
+    click.option(
+        "--classes",
+        multiple=True,
+        metavar="NAMES",
+        help='Names for the label\'s values, as in "NC=0 AD=0.5,1,2". Other rows are left out.',
+    ),
+    click.option("--positive", metavar="CLASS", help="The class that sensitivity refers to."),
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="TEST",
+        help='Keep the rows that pass, as in "age >= 60". Repeatable.',
+    ),
+)
+
+study_options = _together(
+    click.option(
+        "--recipe", "recipes", multiple=True, metavar="NAME", help="The method: displacement."
+    ),
+    click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=_as_settings,
+        help="Change a setting of the recipe, as in plane=axial. Repeatable.",
+    ),
+    click.option("--folds", default=10, show_default=True, help="Folds of cross-validation."),
+    click.option("--repeats", default=50, show_default=True, help="Times that it is repeated."),
+    click.option("--seed", default=0, show_default=True, help="Seed of folds and permutations."),
+)
+
+work_options = _together(
+    click.option("--jobs", type=int, help="Cores to use.  [default: all]"),
+    click.option(
+        "--cache",
+        type=PATH,
+        metavar="DIR",
+        help="Where per-scan work is kept.  [default: your cache folder]",
+    ),
+)

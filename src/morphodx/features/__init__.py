@@ -1,0 +1,1 @@
+"""One scan to feature blocks. Nothing here sees a label."""

@@ -1,0 +1,50 @@
+"""A scans × columns array on disk."""
+
+import tempfile
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphodx.image.volume import Floats, Floats32
+
+_CHUNK_VALUES = 4_000_000
+
+
+class FeatureBlock:
+    """Rows are added a scan at a time and read back in strips, so memory stays flat.
+
+    Columns come in consecutive groups, such as slices, of the given sizes.
+    """
+
+    def __init__(self, group_sizes: NDArray[np.intp], folder: Path) -> None:
+        self._edges = np.concatenate([[0], np.cumsum(group_sizes)])
+        self._rows = 0
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by __exit__)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._file.close()
+
+    def append(self, row: Floats32) -> None:
+        self._file.write(np.ascontiguousarray(row, np.float32).data)
+        self._file.flush()
+        self._rows += 1
+
+    def gram(self, group: int) -> Floats:
+        """Return the inner products of the rows over one group of columns."""
+        gram = np.zeros((self._rows, self._rows))
+        width = max(1, _CHUNK_VALUES // self._rows)
+        start, stop = self._edges[group : group + 2]
+        for left in range(start, stop, width):
+            values = np.memmap(self._file, np.float32, "r", shape=(self._rows, self._edges[-1]))
+            # Doubles, because centring the matrix later cancels most of each product.
+            strip = values[:, left : min(left + width, stop)].astype(np.float64)
+            gram += strip @ strip.T
+        return gram

@@ -1,0 +1,87 @@
+"""Write a command's results all at once, beside files that are not ours."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from morphodx.runtime.errors import MorphodxError
+
+_MANIFEST = ".morphodx-files.json"
+
+
+def check_output_folder(folder: Path, names: Sequence[str], inputs: Sequence[Path] = ()) -> None:
+    """Fail now, not after the long work, if writing `names` would fail or destroy something."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise MorphodxError(f"{existing} is a file. Give a folder for the results.")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise MorphodxError(f"You cannot write in {existing}. Choose another output folder.")
+    ours = _own_files(folder)
+    _refuse_foreign(folder, names, ours)
+    for path in {path.resolve() for path in inputs} & {(folder / n).resolve() for n in ours}:
+        raise MorphodxError(f"The input {path} would be replaced. Choose another output folder.")
+
+
+@contextmanager
+def output_folder(folder: Path, *, last: Sequence[str]) -> Iterator[Path]:
+    """Yield a staging folder, whose files then replace those of an earlier run.
+
+    The files named in `last` mark a finished run: they are the first to go and the last to come.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
+        staging = Path(name)
+        yield staging
+        new = {
+            file.relative_to(staging).as_posix(): [_checksum(file)]
+            for file in staging.rglob("*")
+            if file.is_file()
+        }
+        old = _own_files(folder)
+        _refuse_foreign(folder, list(new), old)
+        # Claim both sets first, so that a run killed below can be repeated.
+        _claim(folder, staging, {n: old.get(n, []) + new.get(n, []) for n in old | new})
+        for file in sorted(old, key=lambda file: file not in last):
+            (folder / file).unlink()
+        for file in sorted(new, key=lambda file: file in last):
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (staging / file).replace(folder / file)
+        _claim(folder, staging, new)
+
+
+def _checksum(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _own_files(folder: Path) -> dict[str, list[str]]:
+    """Return the files that we wrote and no one has edited since."""
+    try:
+        claimed = json.loads((folder / _MANIFEST).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    return {
+        name: checksums
+        for name, checksums in claimed.items()
+        if (file := folder / name).is_file()
+        and file.resolve().is_relative_to(folder.resolve())
+        and _checksum(file) in checksums
+    }
+
+
+def _claim(folder: Path, staging: Path, checksums: dict[str, list[str]]) -> None:
+    (staging / _MANIFEST).write_text(json.dumps(checksums, indent=1, sort_keys=True))
+    (staging / _MANIFEST).replace(folder / _MANIFEST)
+
+
+def _refuse_foreign(folder: Path, names: Sequence[str], ours: dict[str, list[str]]) -> None:
+    for name in names:
+        if (folder / name).exists() and name not in ours:
+            raise MorphodxError(
+                f"{folder / name} would be replaced, but morphodx did not write it, or it was "
+                "edited since. Move it, or choose another output folder."
+            )

@@ -1,0 +1,1 @@
+"""Recipes, the steps of a study in order, and its results."""

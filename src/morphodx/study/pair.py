@@ -1,0 +1,128 @@
+"""Register one pair of scans, and apply the paper's rule for regions to it."""
+
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from nibabel.affines import apply_affine, from_matvec
+from numpy.typing import NDArray
+
+from morphodx.atlas import MIN_TEMPLATE_FIT, Regions, recognise_space, regions_on
+from morphodx.features.pair import Registration, register_arrays
+from morphodx.image.files import to_nifti
+from morphodx.image.itk_field import to_itk_field
+from morphodx.image.resample import resample
+from morphodx.image.volume import Floats, Floats32, Grid, Volume
+from morphodx.registration import jacobian_determinant
+from morphodx.runtime.errors import MorphodxError, ScanError
+from morphodx.study.findings import PairFindings
+from morphodx.study.regions import directions
+from morphodx.study.survey import read_standard
+
+_FOREGROUND = 0.05  # of white matter
+_LEAST_CHANGE_PERCENT = 5.0  # less is a region pushed aside by its neighbours
+_COLUMNS = ("region", "side", "gyrus", "brodmann", "voxels", "volume_change_percent", "direction")
+
+
+def register_pair(
+    moving_path: Path, reference_path: Path, threshold_mm: float, iterations: int | None
+) -> PairFindings:
+    moving, reference = _read(moving_path), _read(reference_path)
+    grid = reference.grid
+    start = _starting_shift(moving, reference)
+    on_grid = resample(moving, grid, grid_mm_to_source_mm=start).data
+    axes = _long_axes(grid)
+    pair = register_arrays(
+        _common_scale(on_grid.squeeze()),
+        _common_scale(reference.data.squeeze()),
+        grid.spacing_mm[axes],
+        iterations,
+    )
+    in_array = np.eye(4)
+    in_array[np.ix_([*axes, 3], [*axes, 3])] = pair.reference_mm_to_moving_mm
+    array_to_ras = _array_mm_to_ras_mm(grid)
+    rigid = start @ array_to_ras @ in_array @ np.linalg.inv(array_to_ras)
+
+    is_tissue = np.maximum(pair.reference, pair.moved) > _FOREGROUND
+    points = ((pair.length_mm > threshold_mm) & is_tissue).reshape(grid.shape)
+    space, fit = recognise_space(reference)
+    if fit < MIN_TEMPLATE_FIT:
+        nameless = pd.DataFrame(columns=_COLUMNS)
+        return PairFindings(grid, None, pair, rigid, threshold_mm, points, nameless)
+    regions = _name_points(points, pair, regions_on(grid, space))
+    return PairFindings(grid, space.name, pair, rigid, threshold_mm, points, regions)
+
+
+def pair_images(found: PairFindings) -> dict[str, nib.Nifti1Image]:
+    """Return the images of `register` by name. `transform` holds both steps, `field` the second."""
+    grid, pair = found.grid, found.registration
+    axes = _long_axes(grid)
+    to_ras = _array_mm_to_ras_mm(grid)[:3, axes].astype(np.float32)
+    field_mm = pair.field_mm.reshape(*grid.shape, -1) @ to_ras.T
+    position_mm = grid.to_mm(np.moveaxis(np.indices(grid.shape), 0, -1))
+    whole_mm = apply_affine(found.reference_mm_to_moving_mm, position_mm + field_mm) - position_mm
+    return {
+        "field": to_itk_field(Volume(field_mm, grid)),
+        "transform": to_itk_field(Volume(whole_mm.astype(np.float32), grid)),
+        "warped": to_nifti(Volume(pair.warped.reshape(grid.shape), grid)),
+        "points": to_nifti(Volume(found.points, grid)),
+    }
+
+
+def _read(path: Path) -> Volume:
+    try:
+        volume = read_standard(path)
+        if not np.ptp(volume.data) or len(_long_axes(volume.grid)) < 2:
+            raise ScanError("it is blank. Give an image of a brain")
+    except ScanError as error:
+        raise MorphodxError(f"Cannot use {path}: {error}.") from error
+    return volume
+
+
+def _long_axes(grid: Grid) -> list[int]:
+    return [axis for axis, size in enumerate(grid.shape) if size > 1]
+
+
+def _array_mm_to_ras_mm(grid: Grid) -> Floats:
+    return grid.vox_to_mm / [*grid.spacing_mm, 1]
+
+
+def _common_scale(image: Floats32) -> Floats32:
+    """Return the image with its background at 0 and its white matter near 1."""
+    values = np.maximum(image - np.percentile(image, 1), 0)
+    if not values.any():
+        raise MorphodxError("The two scans do not overlap. Give two images of the same anatomy.")
+    return values / np.percentile(values[values > values.mean()], 90)
+
+
+def _starting_shift(moving: Volume, reference: Volume) -> Floats:
+    """Return the shift between the centres of mass, unless the headers already agree."""
+    if moving.grid.matches(reference.grid) or all(
+        recognise_space(volume)[1] >= MIN_TEMPLATE_FIT for volume in (moving, reference)
+    ):
+        return np.eye(4)
+    return from_matvec(np.eye(3), _centre_mm(moving) - _centre_mm(reference))
+
+
+def _centre_mm(volume: Volume) -> Floats:
+    inside = volume.data > volume.data.mean()
+    profiles = [inside.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
+    return volume.grid.to_mm(np.array([p @ np.arange(len(p)) / p.sum() for p in profiles]))
+
+
+def _name_points(points: NDArray[np.bool_], pair: Registration, atlas: Regions) -> pd.DataFrame:
+    # The field leads from the reference to the moving brain, so its Jacobian is moving/reference.
+    moving_size = jacobian_determinant(pair.field_mm, pair.spacing_mm).ravel()
+    index = atlas.index.ravel()
+    positions, found = np.argwhere(points), atlas.index[points]
+    numbers, voxels = np.unique(found[found > 0], return_counts=True)
+    ratio = np.bincount(index, moving_size)[numbers] / np.bincount(index)[numbers]
+    change = 100 * (1 / np.maximum(ratio, 0.01) - 1)
+    table = atlas.table.loc[numbers].assign(
+        brodmann=[atlas.brodmann_of(positions[found == number]) for number in numbers],
+        voxels=voxels,
+        volume_change_percent=change,
+        direction=directions(change, np.abs(change) >= _LEAST_CHANGE_PERCENT),
+    )
+    return table.sort_values("voxels", ascending=False, kind="stable", ignore_index=True)

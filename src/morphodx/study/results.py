@@ -1,0 +1,135 @@
+"""Everything that a study found."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from morphodx.cohort import Cohort, demographics
+from morphodx.evaluation import Estimate, Outcome
+from morphodx.features.frame import Frame
+from morphodx.image.files import to_nifti
+from morphodx.image.volume import Floats32, Volume
+from morphodx.study.findings import DisplacementFindings
+from morphodx.study.settings import Settings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    cohort: Cohort  # the scans analysed, in the order of each outcome's columns
+    simulated: bool
+    settings: Settings
+    frame: Frame
+    headline: str  # fixed before any score is seen
+    outcomes: dict[str, Outcome]
+    gains: dict[str, dict[str, Estimate]]  # baseline: metric: the headline's score minus its own
+    notes: dict[str, str]  # pipeline: what it was given, or why it is absent from `outcomes`
+    displacement: DisplacementFindings
+    mean_as_read: Floats32  # the mean of the scans before masking and scaling, on the frame
+    qc: pd.DataFrame  # every scan read: participant_id, scan, qc, reason, template_fit
+    thumbnails: dict[str, NDArray[np.uint8]]  # by scan: its middle candidate slice, brain only
+    versions: dict[str, str]
+    timings_s: dict[str, float]
+    figures: dict[str, "Figure"] = field(default_factory=dict)
+
+    @cached_property
+    def demographics(self) -> pd.DataFrame:
+        return demographics(self.cohort)
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        """A row for each pipeline and metric."""
+        rows = [
+            (pipeline, metric, estimate.mean, estimate.sd, *estimate.ci95)
+            for pipeline, outcome in self.outcomes.items()
+            for metric, estimate in outcome.metrics.items()
+        ]
+        return pd.DataFrame(rows, columns=["pipeline", "metric", "mean", "sd", "low", "high"])
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """A row for each pipeline, repeat and scan."""
+        tables = [self._predictions_of(name, outcome) for name, outcome in self.outcomes.items()]
+        return pd.concat(tables, ignore_index=True)
+
+    @property
+    def tested_regions(self) -> pd.DataFrame:
+        regions = self.displacement.regions
+        return regions.assign(source="displacement")[["source", *regions]]
+
+    @property
+    def regions(self) -> pd.DataFrame:
+        """The regions in which the groups differ."""
+        tested = self.tested_regions
+        return tested[tested["significant"]].drop(columns="significant").reset_index(drop=True)
+
+    @cached_property
+    def maps(self) -> dict[str, nib.Nifti1Image]:
+        """Group maps. Their names hold no class name, which is the user's text."""
+        found, control, patient = self.displacement, self.cohort.control, self.cohort.positive
+        arrays = {
+            "mean_t1_controls": found.mean_t1[control],
+            "mean_t1_patients": found.mean_t1[patient],
+            "share_past_threshold_controls": found.share_past[control],
+            "share_past_threshold_patients": found.share_past[patient],
+            "volume_change_percent": found.volume_change_percent,
+        }
+        return {name: to_nifti(Volume(data, self.frame.grid)) for name, data in arrays.items()}
+
+    def summary(self) -> dict[str, Any]:
+        """Return the content of results.json, which names no one."""
+        slices = self.displacement.slices
+        return {
+            "format": FORMAT_VERSION,
+            "simulated": self.simulated,
+            "cohort": self.cohort.summary() | {"scans_left_out": len(self.cohort.excluded)},
+            "headline": self.headline,
+            "pipelines": {name: _scores_of(outcome) for name, outcome in self.outcomes.items()},
+            "headline_minus": {name: _plain(gain) for name, gain in self.gains.items()},
+            "notes": self.notes,
+            "space": self.frame.space.name,
+            "slices": {
+                "plane": slices.plane,
+                "positions_mm": slices.positions_mm.round(2).tolist(),
+                "share_of_folds": self.displacement.chosen_share.tolist(),
+            },
+            "seed": self.settings.seed,
+            "settings": asdict(self.settings),
+            "versions": self.versions,
+            "timings": self.timings_s,
+        }
+
+    def _predictions_of(self, pipeline: str, outcome: Outcome) -> pd.DataFrame:
+        scans, classes = self.cohort.scans, np.array(self.cohort.classes, dtype=object)
+        repeats = len(outcome.fold)
+        columns = {
+            "pipeline": pipeline,
+            "repeat": np.repeat(np.arange(1, repeats + 1), len(scans)),
+            "fold": outcome.fold.ravel() + 1,
+            "participant_id": np.tile(scans["participant_id"].to_numpy(), repeats),
+            "scan": np.tile(scans["scan"].to_numpy(), repeats),
+            "true": np.tile(scans["label"].to_numpy(), repeats),
+            "predicted": classes[outcome.predicted.ravel()],
+            "score": outcome.scores[..., -1].ravel(),
+        }
+        if len(classes) > 2:
+            columns |= {f"score_{c}": outcome.scores[..., i].ravel() for i, c in enumerate(classes)}
+        return pd.DataFrame(columns)
+
+
+def _plain(estimates: dict[str, Estimate]) -> dict[str, Any]:
+    return {metric: asdict(estimate) for metric, estimate in estimates.items()}
+
+
+def _scores_of(outcome: Outcome) -> dict[str, Any]:
+    by_class = {name: _plain(estimates) for name, estimates in outcome.by_class.items()}
+    return _plain(outcome.metrics) | ({"classes": by_class} if by_class else {})
