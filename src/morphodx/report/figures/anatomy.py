@@ -1,0 +1,113 @@
+"""The scans before any registration: preparation, the groups' mean brains and the key slices."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from morphodx.atlas.template import map_on
+from morphodx.features.slices import slice_positions_mm
+from morphodx.image.volume import PLANES, Grid
+from morphodx.report.figures.colours import AMBER, GREEN, MAGENTA, Scale, brightness, grey, overlay
+from morphodx.report.figures.montage import Montage
+from morphodx.report.figures.sheet import MUTED, PALETTE, Box, Sheet, class_labels, house_style
+from morphodx.report.figures.shown import shown_slices
+from morphodx.report.figures.view import View, position_label
+from morphodx.study.findings import DisplacementFindings
+from morphodx.study.results import Results
+
+# A box of 1 mm voxels that holds a whole brain in any standard space, and where to cut it.
+_FIRST_MM, _SHAPE = np.array([-80, -112, -76]), np.array([161, 191, 163])
+_CUTS_MM = (-26, -20, -12)  # each passes through a hippocampus
+
+
+@house_style()
+def draw(results: Results) -> dict[str, Figure]:
+    return {
+        "preparation": _preparation(results),
+        "mean_brains": _mean_brains(results),
+        "key_slices": _key_slices(results.displacement, results.settings.displacement.key_fraction),
+    }
+
+
+def _preparation(results: Results) -> Figure:
+    found, slices = results.displacement, results.displacement.slices
+    ((place, k),) = shown_slices(found, 1).items()
+    index, sizes = slices.indices[k], results.cohort.people_by_class()
+    means = [found.mean_t1[name].take(index, slices.axis) for name in sizes]
+    mean, template = np.average(means, axis=0, weights=list(sizes.values())), slices.normal_t1[k]
+    as_read = brightness(results.mean_as_read.take(index, slices.axis))
+    montage = Montage(View.of_slices(slices), 1, 4)
+    montage.table(
+        ["Mean scan, as read", "Masked, on the common scale", "Template", "Mean over template"],
+        {place: [grey(as_read), grey(mean), grey(template), overlay(mean, template)]},
+    )
+    montage.swatches(3, {"Mean is brighter": MAGENTA, "Template is brighter": GREEN})
+    return montage.figure
+
+
+def _mean_brains(results: Results) -> Figure:
+    found, slices = results.displacement, results.displacement.slices
+    labels = class_labels(results.cohort.classes)
+    means = np.array([slices.take(found.mean_t1[name]) for name in labels])
+    difference = 100 * (means[-1] - means[0])
+    scale = Scale.fitted("% of white matter's intensity", difference, signed=True)
+    rows = {
+        place: [*map(grey, means[:, k]), scale.paint(difference[k], means[0, k])]
+        for place, k in shown_slices(found, 2).items()
+    }
+    montage = Montage(View.of_slices(slices), len(rows), len(labels) + 1)
+    control, *_, patient = labels.values()
+    montage.table([*labels.values(), f"{patient} − {control}"], rows)
+    montage.colour_bar(len(labels), scale)
+    return montage.figure
+
+
+def _key_slices(found: DisplacementFindings, fraction: float) -> Figure:
+    sheet = Sheet(2.95)
+    _variance_curve(sheet.axes(Box(0.7, 0.35, 3.5, 2.05)), found, fraction)
+    others = [axis for axis in (2, 1, 0) if axis != found.slices.axis]
+    sizes = [np.delete(_SHAPE, axis) for axis in others]
+    inches_per_mm = min(4.3 / sum(size[0] for size in sizes), 2.3 / _SHAPE.max())
+    left = 4.5
+    for axis, size in zip(others, sizes, strict=True):
+        box = Box(left, 0.35, *(inches_per_mm * size))
+        _slice_positions(sheet, box, found, axis)
+        left = box.right + 0.08
+    return sheet.figure
+
+
+def _variance_curve(axes: Axes, found: DisplacementFindings, fraction: float) -> None:
+    slices, is_key = found.slices, found.is_key
+    curve = found.variance_by_slice / (found.variance_by_slice[slices.indices].max() or 1)
+    x, y = slices.positions_mm, curve[slices.indices]
+    axes.plot(slice_positions_mm(slices.frame.grid, slices.axis), curve, color=PALETTE[0])
+    axes.plot(x[is_key], y[is_key], "o", color=AMBER, mec=MUTED, ms=5.5, label="Key slice")
+    axes.plot(x[~is_key], y[~is_key], "o", color="white", mec=MUTED, ms=4, label="Other candidate")
+    axes.axhline(fraction, color=MUTED, ls="--", lw=0.8, label=f"{fraction:.0%} of the largest")
+    axes.set_ylim(0, 1.08 * max(curve.max(), 1))
+    axes.set_xlabel(f"{slices.frame.space.name} {'xyz'[slices.axis]} (mm)")
+    axes.set_ylabel("Inter-class variance (relative)")
+    axes.locator_params(nbins=6)
+    axes.legend(loc=(-0.08, 1.02), ncols=3, handletextpad=0.3, columnspacing=0.9, handlelength=1.5)
+
+
+def _slice_positions(sheet: Sheet, box: Box, found: DisplacementFindings, axis: int) -> None:
+    """Draw the key slices on the whole template, which shows where a slab lies too."""
+    slices, space = found.slices, found.slices.frame.space
+    vox_to_mm, shape = np.eye(4), _SHAPE.copy()
+    vox_to_mm[:3, 3] = _FIRST_MM
+    vox_to_mm[axis, 3], shape[axis] = _CUTS_MM[axis], 1
+    template = map_on("t1", Grid(tuple(shape.tolist()), vox_to_mm), space).take(0, axis)
+    view = View(axis, np.ones(2), tuple(slice(0, size) for size in template.shape))
+    sheet.picture(box, view.upright(grey(template)))
+
+    along = (slices.positions_mm[found.is_key] - _FIRST_MM[slices.axis] + 0.5) / _SHAPE[slices.axis]
+    if slices.axis == min({0, 1, 2} - {axis}):
+        lines = [[(x, box.top), (x, box.bottom)] for x in box.left + box.width * along]
+    else:
+        lines = [[(box.left, y), (box.right, y)] for y in box.bottom - box.height * along]
+    sheet.lines(lines, colors=AMBER, linewidths=0.5)
+    for x, side in zip((box.left + 0.09, box.right - 0.09), view.sides, strict=True):
+        sheet.text(x, box.top + 0.11, side, color="white", size=8)
+    title = f"{PLANES[axis].capitalize()}, {position_label(axis, _CUTS_MM[axis], space.name)}"
+    sheet.text(box.centre, box.top - 0.07, title, va="baseline", size=8.5)

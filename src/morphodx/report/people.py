@@ -1,0 +1,63 @@
+"""The content of people.html, the only page that shows individuals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from morphodx.report.figures.displacement import example_figure
+from morphodx.report.figures.sheet import rasterise
+from morphodx.report.figures.view import View
+from morphodx.report.pages import embed
+from morphodx.study.results import Results
+
+# Enough to review by eye. The tables beside the page hold every scan.
+MAX_THUMBNAILS = 240
+MAX_ROWS = 500
+_THUMBNAIL_PIXELS = 176
+
+
+def page_content(results: Results) -> dict[str, Any]:
+    found, scans = results.displacement, results.cohort.scans.set_index("scan")
+    view = View.of_slices(found.slices)
+    gallery = worst_first(results.qc).head(MAX_THUMBNAILS).to_dict("records")
+    return {
+        "view": view,
+        "gallery": [row | {"picture": _thumbnail(results, row["scan"], view)} for row in gallery],
+        "examples": [
+            (*scans.loc[scan, ["participant_id", "label"]], _example(results, scan))
+            for scan in found.examples
+        ],
+        "misclassified": misclassified(results),
+        "max_rows": MAX_ROWS,
+    }
+
+
+def worst_first(qc: pd.DataFrame) -> pd.DataFrame:
+    severity = qc["qc"].map({"fail": 0, "warn": 1, "pass": 2})
+    order = ["severity", "template_fit"]
+    return qc.assign(severity=severity).sort_values(order, na_position="first")[qc.columns]
+
+
+def misclassified(results: Results) -> pd.DataFrame:
+    """Return the scans that the headline pipeline ever got wrong, the most often wrong first."""
+    cohort, predicted = results.cohort, results.outcomes[results.headline].predicted
+    classes = np.array(cohort.classes, dtype=object)
+    is_other = cohort.scans["label"].to_numpy()[:, None] != classes
+    wrong = (predicted[..., None] == np.arange(len(classes))).mean(axis=0) * is_other
+    table = cohort.scans[["participant_id", "scan", "label"]].assign(
+        share=wrong.sum(axis=1), taken_for=classes[wrong.argmax(axis=1)]
+    )
+    return table[table["share"] > 0].sort_values("share", ascending=False, kind="stable")
+
+
+def _thumbnail(results: Results, scan: str, view: View) -> str:
+    width_mm, height_mm = view.size_mm
+    scale = _THUMBNAIL_PIXELS / max(width_mm, height_mm)
+    image = Image.fromarray(view.upright(results.thumbnails[scan]))
+    return embed(image.resize((round(scale * width_mm), round(scale * height_mm))))
+
+
+def _example(results: Results, scan: str) -> str:
+    return embed(rasterise(example_figure(results, scan)))

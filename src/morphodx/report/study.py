@@ -1,0 +1,61 @@
+"""Write the files of a study."""
+
+import json
+from dataclasses import astuple
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from morphodx.report import paper, people, verdict
+from morphodx.report.figures import anatomy, displacement, regions, scores
+from morphodx.report.figures.sheet import class_labels, rasterise
+from morphodx.report.pages import embed, encode, write_page
+from morphodx.runtime.tables import write_tsv
+from morphodx.study.results import Results
+
+# Each draws the figures of the section template that has its module's name.
+_FIGURES = (scores.draw, regions.draw, anatomy.draw, displacement.draw)
+
+
+def write_study(results: Results, folder: Path) -> dict[str, Figure]:
+    """Write every table, map, figure and page into an empty folder; return the group figures."""
+    _write_data(results, folder)
+    figures = {name: figure for draw in _FIGURES for name, figure in draw(results).items()}
+    (folder / "figures").mkdir()
+    pictures = {}
+    for name, figure in figures.items():
+        image = rasterise(figure)
+        png = encode(image, "png")
+        (folder / "figures" / f"{name}.png").write_bytes(png)
+        pictures[name] = embed(image, png)
+    write_page(
+        folder / "report.html",
+        results=results,
+        pictures=pictures,
+        class_labels=class_labels(results.cohort.classes),
+        verdict=verdict,
+        paper=paper,
+    )
+    write_page(folder / "people.html", results=results, **people.page_content(results))
+    return figures
+
+
+def _write_data(results: Results, folder: Path) -> None:
+    excluded = [astuple(exclusion) for exclusion in results.cohort.excluded]
+    tables = {
+        "predictions": results.predictions,
+        "metrics": results.metrics,
+        "regions": results.regions,
+        "regions_tested": results.tested_regions,
+        "demographics": results.demographics,
+        "qc": results.qc,
+        "excluded": pd.DataFrame(excluded, columns=["participant_id", "scan", "reason"]),
+    }
+    for name, table in tables.items():
+        write_tsv(table, folder / f"{name}.tsv")
+    summary = json.dumps(results.summary(), indent=2, allow_nan=False)
+    (folder / "results.json").write_text(summary + "\n", encoding="utf-8")
+    (folder / "maps").mkdir()
+    for name, image in results.maps.items():
+        image.to_filename(folder / "maps" / f"{name}.nii.gz")

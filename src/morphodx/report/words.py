@@ -1,0 +1,64 @@
+"""Numbers and names as a reader sees them."""
+
+from collections.abc import Iterable
+
+METRIC_TITLES = {
+    "balanced_accuracy": "Balanced accuracy",
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "Precision",
+    "auc": "AUC",
+    "kappa": "Kappa",
+}
+_BASELINES = {
+    "baseline:majority": "guessing the commonest class",
+    "baseline:demographics": "demographics alone",
+    "baseline:brain-volume": "brain volume alone",
+}
+
+
+def number(value: float, decimals: int = 1, *, signed: bool = False) -> str:
+    """Return a number with a true minus sign, and no sign on a zero."""
+    sign = "+" if signed and round(value, decimals) else ""
+    return f"{value:{sign}z,.{decimals}f}".replace("-", "−")
+
+
+def percent(fraction: float, decimals: int = 0) -> str:
+    return f"{number(100 * fraction, decimals)}%"
+
+
+def score(value: float, metric: str, *, signed: bool = False) -> str:
+    """Return AUC and kappa as they are, and any other metric in percent, without the unit."""
+    if metric in ("auc", "kappa"):
+        return number(value, 2, signed=signed)
+    return number(100 * value, signed=signed)
+
+
+def metric_heading(metric: str) -> str:
+    return METRIC_TITLES[metric] + ("" if metric in ("auc", "kappa") else " (%)")
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def millimetres(value: float) -> str:
+    return f"{round(float(value), 1):zg} mm".replace("-", "−")
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def listed(items: Iterable[str], conjunction: str = "and") -> str:
+    *rest, last = items
+    return f"{', '.join(rest)} {conjunction} {last}" if rest else last
+
+
+def is_baseline(pipeline: str) -> bool:
+    return pipeline.startswith("baseline:")
+
+
+def baseline_title(pipeline: str) -> str:
+    return _BASELINES.get(pipeline, pipeline)
