@@ -13,7 +13,7 @@ from morphodx.runtime.errors import unknown_name
 DRAWS = 1000
 # Resampling test results misses the variation between training sets. This factor makes up for it,
 # as measured by benchmarks/interval_coverage.py.
-WIDENING = 1.3
+WIDENING = 1.5
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from morphodx.evaluation import (
+    Pipeline,
+    Prediction,
+    Samples,
+    evaluate,
+    make_folds,
+    paired_difference,
+)
+from morphodx.evaluation.intervals import WIDENING
+from morphodx.runtime.errors import MorphodxError
+from morphodx.runtime.workers import Workers
+
+
+def cohort(*sizes, scans=1):
+    people = np.repeat(np.arange(sum(sizes)), scans)
+    labels = np.repeat(np.arange(len(sizes)), sizes)[people]
+    return Samples(labels, people, tuple("ABC"[: len(sizes)]))
+
+
+def outcome_of(samples, scores, repeats=3, jitter=0.0):
+    """Evaluate scores that are given in advance; with `jitter` they vary by repeat, and tie."""
+
+    def predict(split):
+        given = scores[split.test]
+        if jitter:
+            given = np.random.default_rng(split.seed).normal(given, jitter).round()
+        return Prediction(given)
+
+    folds = make_folds(samples, folds=4, repeats=repeats)
+    return evaluate(samples, folds, [Pipeline("given", predict)], Workers(1))["given"]
+
+
+def noisy_scores(samples, rng, effect=1.0):
+    identity = np.eye(len(samples.classes))
+    noise = rng.normal(size=(samples.people.max() + 1, len(identity)))
+    return effect * identity[samples.labels] + noise[samples.people]
+
+
+@pytest.mark.parametrize("sizes", [(37, 14), (21, 14, 10)])
+def test_metrics_equal_scikit_learns(sizes, rng):
+    samples = cohort(*sizes)
+    true, scored = samples.labels, [1] if len(sizes) == 2 else [0, 1, 2]
+
+    outcome = outcome_of(samples, noisy_scores(samples, rng), jitter=0.5)
+
+    def check(estimate, repeats):
+        assert (estimate.mean, estimate.sd) == pytest.approx(
+            (np.mean(repeats), np.std(repeats, ddof=1))
+        )
+        assert estimate.ci95[0] < estimate.mean < estimate.ci95[1]
+
+    def auc(c, fold, scores):
+        tests = [fold == k for k in range(4)]
+        return np.mean([metrics.roc_auc_score(true[t] == c, scores[t, c]) for t in tests])
+
+    for name, peer in {
+        "accuracy": metrics.accuracy_score,
+        "balanced_accuracy": metrics.balanced_accuracy_score,
+        "kappa": metrics.cohen_kappa_score,
+    }.items():
+        check(outcome.metrics[name], [peer(true, called) for called in outcome.predicted])
+    for name, peer in {
+        "sensitivity": lambda c, called, *_: metrics.recall_score(true == c, called == c),
+        "specificity": lambda c, called, *_: metrics.recall_score(true != c, called != c),
+        "precision": lambda c, called, *_: metrics.precision_score(true == c, called == c),
+        "auc": lambda c, _, fold, scores: auc(c, fold, scores),
+    }.items():
+        repeats = list(zip(outcome.predicted, outcome.fold, outcome.scores, strict=True))
+        values = [[peer(c, *repeat) for repeat in repeats] for c in scored]
+        check(outcome.metrics[name], np.mean(values, axis=0))
+        for c, estimates in enumerate(outcome.by_class.values()):
+            check(estimates[name], values[c])
+    assert list(outcome.by_class) == ([] if len(sizes) == 2 else ["A", "B", "C"])
+    confusions = [metrics.confusion_matrix(true, called) for called in outcome.predicted]
+    np.testing.assert_allclose(outcome.confusion, np.mean(confusions, axis=0))
+
+
+@pytest.mark.parametrize("jitter", [0.0, 0.5])
+def test_the_area_under_the_mean_roc_curve_is_the_auc(jitter, rng):
+    samples = cohort(61, 22)
+
+    outcome = outcome_of(samples, noisy_scores(samples, rng), jitter=jitter)
+
+    x, y = outcome.roc["B"].false_positive_rate, outcome.roc["B"].true_positive_rate
+    assert (x[0], y[0], x[-1], y[-1]) == pytest.approx((0, 0, 1, 1))
+    assert (np.diff(y) >= -1e-12).all()
+    assert np.trapezoid(y, x) == pytest.approx(outcome.metrics["auc"].mean, abs=0.006)
+
+
+@pytest.mark.parametrize(("scans", "repeats"), [(1, 1), (1, 20), (4, 1)])
+def test_an_interval_narrows_with_people_and_not_with_scans_or_repeats(scans, repeats, rng):
+    samples = cohort(60, 120, scans=scans)
+
+    estimate = outcome_of(samples, noisy_scores(samples, rng), repeats).metrics["sensitivity"]
+
+    binomial = 2 * 1.96 * np.sqrt(estimate.mean * (1 - estimate.mean) / 120)
+    assert np.ptp(estimate.ci95) == pytest.approx(WIDENING * binomial, rel=0.1)
+
+
+def test_a_perfect_score_on_few_people_is_not_certain():
+    samples = cohort(12, 12)
+
+    for estimate in outcome_of(samples, np.eye(2)[samples.labels]).metrics.values():
+        assert estimate.mean == estimate.ci95[1] == 1
+        assert 0.5 < estimate.ci95[0] < 0.9
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "auc"])
+def test_a_paired_difference_sees_a_gain_that_separate_intervals_hide(metric):
+    samples = cohort(100, 100)
+    better, worse = (
+        outcome_of(samples, noisy_scores(samples, np.random.default_rng(0), effect))
+        for effect in (1.0, 0.7)
+    )
+
+    gain = paired_difference(better, worse, samples, metric, seed=0)
+
+    assert gain.mean == pytest.approx(better.metrics[metric].mean - worse.metrics[metric].mean)
+    assert better.metrics[metric].ci95[0] < worse.metrics[metric].ci95[1]
+    assert 0 < gain.ci95[0] < gain.mean < gain.ci95[1]
+    assert paired_difference(better, better, samples, metric, seed=0).ci95 == (0, 0)
+
+
+def test_a_paired_difference_needs_a_known_metric_and_the_same_folds(rng):
+    samples = cohort(10, 10)
+    a, b = (outcome_of(samples, noisy_scores(samples, rng), repeats) for repeats in (1, 2))
+
+    with pytest.raises(MorphodxError, match="Unknown metric 'f1'"):
+        paired_difference(a, a, samples, "f1")
+    with pytest.raises(ValueError, match="same folds"):
+        paired_difference(a, b, samples, "auc")

@@ -1,0 +1,109 @@
+"""The Gram route against the same steps written plainly on the features."""
+
+import numpy as np
+import pytest
+from scipy.stats import norm
+from sklearn.decomposition import PCA
+from sklearn.svm import SVC
+
+from morphodx.evaluation import (
+    KeySliceKernel,
+    classifiers,
+    evaluate,
+    make_folds,
+    pca_pipelines,
+)
+from morphodx.learn import GEPSVM, TwinSVM
+from morphodx.runtime.errors import MorphodxError
+from morphodx.runtime.workers import Workers
+
+
+def plain_features(cohort, split):
+    train = cohort.intensities[:, split.train]
+    gap = train[:, split.labels == 1].mean(axis=1) - train[:, split.labels == 0].mean(axis=1)
+    variance = (gap**2).sum(axis=1)
+    blocks = [np.hstack(block[variance > variance.max() / 2]) for block in cohort.blocks]
+    return np.hstack([b / np.sqrt(2 * b[split.train].var(axis=0).sum()) for b in blocks])
+
+
+def plain_decisions(cohort, split, name):
+    """Return (candidates, test scans) from scikit-learn's PCA and an estimator."""
+    features = plain_features(cohort, split)
+    all_scores = PCA(0.95, svd_solver="full").fit(features[split.train]).transform(features)
+    candidates, result = classifiers.CLASSIFIERS[name].candidates, []
+    for values in zip(*candidates.values(), strict=True):
+        setting = dict(zip(candidates, values, strict=True))
+        scores = all_scores[:, : int(min(setting["components"], all_scores.shape[1]))]
+        # The estimators' ridge is relative to the variance that they are given.
+        ridge = setting.get("ridge", 1) / scores[split.train].var(axis=0).sum()
+        model = {
+            "svm": SVC(
+                kernel="linear", C=setting.get("penalty"), class_weight="balanced", tol=1e-8
+            ),
+            "gepsvm": GEPSVM(ridge=ridge, rescale=False),
+            "tsvm": TwinSVM(C=setting.get("penalty"), ridge=ridge, rescale=False, tol=1e-8),
+        }[name]
+        decisions = model.fit(scores[split.train], split.labels).decision_function(scores)
+        seen = decisions[split.train]
+        result.append((decisions[split.test] - seen.mean()) / seen.std())
+    return np.array(result)
+
+
+def plain_tuned_scores(cohort, split, name):
+    held_out = np.hstack([plain_decisions(cohort, inner, name) for inner, _ in split.inner])
+    labels = np.concatenate([split.labels[places] for _, places in split.inner])
+    weights = 1 / np.bincount(labels)[labels]
+    thresholds = np.average(held_out, axis=1, weights=weights, keepdims=True)
+    scales = np.sqrt(np.average((held_out - thresholds) ** 2, axis=1, weights=weights))[:, None]
+    best = np.argmax(np.tanh((2 * labels - 1) * (held_out - thresholds) / scales) @ weights)
+    return ((plain_decisions(cohort, split, name) - thresholds) / scales)[best]
+
+
+@pytest.mark.parametrize("name", ["svm", "gepsvm", "tsvm"])
+def test_the_gram_route_predicts_as_a_plain_scikit_learn_pipeline(simulate, monkeypatch, name):
+    cohort = simulate()
+    folds = make_folds(cohort.samples, folds=4, repeats=1)
+    pipelines = pca_pipelines("field", cohort.kernel, [name])
+    expected = np.empty(len(cohort.samples.labels))
+    for split in (folds.split(cohort.samples, 0, fold) for fold in range(4)):
+        expected[split.test] = plain_tuned_scores(cohort, split, name)
+
+    usual = evaluate(cohort.samples, folds, pipelines, Workers(1))[f"field+pca+{name}"]
+    monkeypatch.setattr(classifiers, "TOLERANCE", 1e-8)
+    exact = evaluate(cohort.samples, folds, pipelines, Workers(1))[f"field+pca+{name}"]
+
+    np.testing.assert_array_equal(usual.predicted[0], expected > 0)
+    np.testing.assert_allclose(usual.scores[0, :, 1], expected, atol=0.02)
+    np.testing.assert_allclose(exact.scores[0, :, 1], expected, atol=1e-4)
+
+
+def test_no_classifier_falls_back_on_the_larger_class_in_many_dimensions(simulate):
+    cohort = simulate(people=(98, 28), effect=0.08, width=400)
+    folds = make_folds(cohort.samples, repeats=3)
+
+    for outcome in evaluate(cohort.samples, folds, cohort.pipelines[:3], Workers(1)).values():
+        metrics = {name: estimate.mean for name, estimate in outcome.metrics.items()}
+        assert 0.65 < metrics["auc"] < 0.9
+        assert metrics["balanced_accuracy"] > norm.cdf(norm.ppf(metrics["auc"]) / 2**0.5) - 0.05
+        assert min(metrics["sensitivity"], metrics["specificity"]) > 0.6
+
+
+def test_features_that_are_the_same_in_everyone_give_exactly_chance(simulate):
+    samples = simulate().samples
+    grams = np.full((3, 44, 44), 0.3)
+    pipelines = pca_pipelines("flat", KeySliceKernel(grams, grams[None]))
+
+    for outcome in evaluate(samples, make_folds(samples, 3, 1), pipelines, Workers(1)).values():
+        assert outcome.metrics["auc"].mean == pytest.approx(0.5)
+        assert outcome.metrics["balanced_accuracy"].mean == 0.5
+
+
+def test_bad_settings_are_named(simulate):
+    kernel = simulate().kernel
+
+    with pytest.raises(MorphodxError, match=r"'knn'. Choose from: svm, gepsvm, tsvm"):
+        pca_pipelines("field", kernel, ["knn"])
+    with pytest.raises(MorphodxError, match="variance must be"):
+        pca_pipelines("field", kernel, variance=95)
+    with pytest.raises(MorphodxError, match="fraction must be"):
+        KeySliceKernel(kernel.intensity_grams, kernel.block_grams, fraction=50)
