@@ -71,9 +71,11 @@ def run(
     if out is not None:
         check_output_folder(Path(out), _STUDY_FILES, [Path(data), *map(Path, cohort.scans["scan"])])
     results = run_study(cohort, chosen, workers, Cache() if cache is None else Cache(Path(cache)))
-    with tempfile.TemporaryDirectory() as scratch:
-        with output_folder(Path(scratch if out is None else out), last=_FINISHED) as staging:
-            return replace(results, figures=write_study(results, staging))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        output_folder(Path(scratch if out is None else out), last=_FINISHED) as staging,
+    ):
+        return replace(results, figures=write_study(results, staging))
 
 
 def demo(
@@ -101,7 +103,7 @@ def register(
     threshold_mm: float = 5.0,
     iterations: int | None = None,
 ) -> "PairFindings":
-    """Register two scans, rigidly and then by level-set motion; write the files if `out` is given."""
+    """Register two scans, rigidly and then by level-set motion; write into `out` if given."""
     from morphodx.report import pair_figure
     from morphodx.study.pair import pair_images, register_pair
     from morphodx.study.settings import DisplacementSettings

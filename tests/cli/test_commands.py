@@ -28,9 +28,7 @@ def test_the_demo_finds_what_was_planted_and_says_that_it_is_simulated(tmp_path)
     results = json.loads((tmp_path / "results.json").read_text())
     assert len(results["pipelines"]) == 6
     for scores in results["pipelines"].values():
-        assert {name: set(scores[name]) for name in METRICS} == dict.fromkeys(
-            METRICS, {"mean", "sd", "ci95"}
-        )
+        assert all(set(scores[name]) == {"mean", "sd", "ci95"} for name in METRICS)
     assert results["pipelines"][results["headline"]]["auc"]["mean"] > 0.8
     assert (tmp_path / "notes.txt").read_text() == "mine"
 

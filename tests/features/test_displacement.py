@@ -64,7 +64,7 @@ def test_a_reference_that_is_stretched_has_that_size_ratio_on_the_moving_anatomy
     shifted = from_matvec(np.eye(2), (4.0, 0))
 
     pair = Registration(blank, blank, spacing_mm, shifted, blank, field_mm)
-    length_mm, size_ratio = pair.on_moving_anatomy()
+    length_mm, size_ratio, _ = pair.on_moving_anatomy()
 
     np.testing.assert_allclose(size_ratio[20:45], 1.25, atol=1e-2)
     np.testing.assert_allclose(length_mm[[34, 42], 9], [0, 2], atol=1e-2)

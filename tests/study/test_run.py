@@ -134,5 +134,7 @@ def test_real_patients_are_told_from_controls(data_dir):
 
     assert results.frame.space.name == "T88"
     assert results.cohort.people_by_class() == {"NC": 98, "AD": 28}
+    change = results.tested_regions.set_index("region")["volume_change_percent"]
+    assert change["Hippocampus"].max() < 0 < change["Lateral Ventricle"].min()
     for name in ("svm", "gepsvm", "tsvm"):
         assert results.outcomes[f"displacement+pca+{name}"].metrics["balanced_accuracy"].mean > 0.6

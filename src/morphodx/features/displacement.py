@@ -21,16 +21,17 @@ def register_slices(
 def displacement_features(scaled_t1: Floats32, slices: Slices, iterations: int | None) -> Arrays:
     """Return values for each brain voxel of the slices.
 
-    `field_mm` (2, voxels) lies on the person's anatomy and feeds the classifiers. `length_mm`
-    and `size_ratio` lie on the template's, where a voxel is the same place in everyone.
+    `field_mm` (2, voxels) lies on the person's anatomy and feeds the classifiers. `length_mm`,
+    `size_ratio` and `t1` lie on the template's, where a voxel is the same place in everyone.
     """
     pairs = register_slices(slices.frame.normal_t1, scaled_t1, slices, iterations)
-    length_mm, size_ratio = np.stack([pair.on_moving_anatomy() for pair in pairs], axis=1)
+    length_mm, size_ratio, t1 = np.stack([pair.on_moving_anatomy() for pair in pairs], axis=1)
     fields_mm = np.stack([pair.field_mm for pair in pairs])
     return {
         "field_mm": np.stack([fields_mm[..., axis][slices.brain] for axis in range(2)]),
         "length_mm": length_mm[slices.brain],
         "size_ratio": size_ratio[slices.brain],
+        "t1": t1[slices.brain],
     }
 
 

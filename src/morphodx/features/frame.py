@@ -41,9 +41,14 @@ def to_common_scale(t1: Floats32, frame: Frame) -> Floats32:
     return _rescale(t1, frame.template.brain, frame.reach)
 
 
+def tissue_share(scaled_t1: Floats32) -> Floats32:
+    """Return how much of each voxel is grey or white matter, not CSF."""
+    return np.minimum(scaled_t1 / np.float32(_GREY_LEVEL), 1)
+
+
 def brain_fraction(scaled_t1: Floats32, frame: Frame) -> float:
     """Return the share of the template's brain that is tissue, not CSF, in this scan."""
-    return float(np.minimum(scaled_t1[frame.template.brain] / _GREY_LEVEL, 1).mean())
+    return float(tissue_share(scaled_t1[frame.template.brain]).mean())
 
 
 def _rescale(t1: Floats32, brain: NDArray[np.bool_], reach: NDArray[np.bool_]) -> Floats32:

@@ -34,14 +34,18 @@ class Registration:
     def length_mm(self) -> Floats32:
         return _lengths(self.field_mm)
 
-    def on_moving_anatomy(self) -> tuple[Floats32, Floats32]:
-        """Return how far each point of `moving` travels, and its size ratio (reference/moving)."""
+    def on_moving_anatomy(self) -> tuple[Floats32, Floats32, Floats32]:
+        """For each point of `moving`: how far it travels, its size ratio, and where it arrives.
+
+        The ratio is reference over moving, and the last array is the reference's intensity there.
+        """
         inverse_mm = invert(self.field_mm, self.spacing_mm)
         growth = jacobian_determinant(inverse_mm, self.spacing_mm) - 1
         back = np.linalg.inv(self.reference_mm_to_moving_mm)
         return (
             apply_matrix(_lengths(inverse_mm), back, self.spacing_mm),
             apply_matrix(growth, back, self.spacing_mm) + 1,
+            apply_matrix(warp(self.reference, inverse_mm, self.spacing_mm), back, self.spacing_mm),
         )
 
 

@@ -1,6 +1,7 @@
 """Keep per-scan results by content, so that no work is done twice."""
 
 import hashlib
+import os
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -58,7 +59,7 @@ class Cache:
         arrays = compute()
         handle, partial = tempfile.mkstemp(dir=self.folder, suffix=".partial")
         try:
-            with open(handle, "wb") as output:
+            with os.fdopen(handle, "wb") as output:
                 np.savez(output, allow_pickle=False, **arrays)
             Path(partial).replace(entry)
         finally:

@@ -37,8 +37,8 @@ class GroupDescription:
         size_ratio = measured.fields["size_ratio"]
         # Someone whose label changes is in both mean brains, but the test needs independent rows.
         if not labels:
-            means = [self._regions.means(values) for values in (is_past, size_ratio)]
-            self._by_region[label].append(np.stack(means))
+            by_region = self._regions.measure(is_past, size_ratio, measured.fields["t1"])
+            self._by_region[label].append(by_region)
         if not self._people[label]:
             self._examples[scan] = self._register(self._slices.frame.normal_t1, measured.scaled_t1)
         labels.add(label)
@@ -50,7 +50,7 @@ class GroupDescription:
     def findings(self, chosen_share: Floats) -> DisplacementFindings:
         slices, settings, people = self._slices, self._settings, self._people
         control, patient = self._classes[0], self._classes[-1]
-        mean_t1 = {name: total / people[name] for name, total in self._t1.items()}
+        mean_t1 = {name: total / np.float32(people[name]) for name, total in self._t1.items()}
         means = np.moveaxis(np.stack(list(mean_t1.values())), 1 + slices.axis, 0)
         variance = len(mean_t1) ** 2 * means.var(axis=1).sum(axis=(1, 2), dtype=np.float64)
         of_candidates = variance[slices.indices]

@@ -6,23 +6,20 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 from nibabel.affines import apply_affine, from_matvec
-from numpy.typing import NDArray
 
-from morphodx.atlas import MIN_TEMPLATE_FIT, Regions, recognise_space, regions_on
-from morphodx.features.pair import Registration, register_arrays
+from morphodx.atlas import MIN_TEMPLATE_FIT, recognise_space
+from morphodx.features.frame import make_frame
+from morphodx.features.pair import register_arrays
 from morphodx.image.files import to_nifti
 from morphodx.image.itk_field import to_itk_field
 from morphodx.image.resample import resample
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
-from morphodx.registration import jacobian_determinant
 from morphodx.runtime.errors import MorphodxError, ScanError
 from morphodx.study.findings import PairFindings
-from morphodx.study.regions import directions
+from morphodx.study.pair_regions import COLUMNS, name_points
 from morphodx.study.survey import read_standard
 
 _FOREGROUND = 0.05  # of white matter
-_LEAST_CHANGE_PERCENT = 5.0  # less is a region pushed aside by its neighbours
-_COLUMNS = ("region", "side", "gyrus", "brodmann", "voxels", "volume_change_percent", "direction")
 
 
 def register_pair(
@@ -48,9 +45,9 @@ def register_pair(
     points = ((pair.length_mm > threshold_mm) & is_tissue).reshape(grid.shape)
     space, fit = recognise_space(reference)
     if fit < MIN_TEMPLATE_FIT:
-        nameless = pd.DataFrame(columns=_COLUMNS)
+        nameless = pd.DataFrame(columns=COLUMNS)
         return PairFindings(grid, None, pair, rigid, threshold_mm, points, nameless)
-    regions = _name_points(points, pair, regions_on(grid, space))
+    regions = name_points(points, pair, make_frame(grid, space))
     return PairFindings(grid, space.name, pair, rigid, threshold_mm, points, regions)
 
 
@@ -109,20 +106,3 @@ def _centre_mm(volume: Volume) -> Floats:
     inside = volume.data > volume.data.mean()
     profiles = [inside.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
     return volume.grid.to_mm(np.array([p @ np.arange(len(p)) / p.sum() for p in profiles]))
-
-
-def _name_points(points: NDArray[np.bool_], pair: Registration, atlas: Regions) -> pd.DataFrame:
-    # The field leads from the reference to the moving brain, so its Jacobian is moving/reference.
-    moving_size = jacobian_determinant(pair.field_mm, pair.spacing_mm).ravel()
-    index = atlas.index.ravel()
-    positions, found = np.argwhere(points), atlas.index[points]
-    numbers, voxels = np.unique(found[found > 0], return_counts=True)
-    ratio = np.bincount(index, moving_size)[numbers] / np.bincount(index)[numbers]
-    change = 100 * (1 / np.maximum(ratio, 0.01) - 1)
-    table = atlas.table.loc[numbers].assign(
-        brodmann=[atlas.brodmann_of(positions[found == number]) for number in numbers],
-        voxels=voxels,
-        volume_change_percent=change,
-        direction=directions(change, np.abs(change) >= _LEAST_CHANGE_PERCENT),
-    )
-    return table.sort_values("voxels", ascending=False, kind="stable", ignore_index=True)

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from morphodx.atlas import regions_on
+from morphodx.atlas import Regions, regions_on
+from morphodx.features.frame import tissue_share
 from morphodx.features.slices import Slices
-from morphodx.image.volume import Floats
+from morphodx.image.volume import Floats, Floats32
 from morphodx.stats import two_sample
 
 ALPHA = 0.05
@@ -32,14 +33,16 @@ class SliceRegions:
         is_large = self._voxels * slices.spacing_mm.prod() >= _MIN_AREA_MM2
         self._numbers = 1 + np.flatnonzero(is_large[1:])
 
-    def means(self, values: NDArray[Any]) -> Floats:
-        """Return each region's mean of a value for each brain voxel of the slices."""
-        return np.bincount(self._index, values)[self._numbers] / self._voxels[self._numbers]
+    def measure(self, is_past: NDArray[np.bool_], size_ratio: Floats32, t1: Floats32) -> Floats:
+        """Return one person's (2, regions): the share past the threshold, and the volume ratio."""
+        volume = size_ratio * own_substance(t1, self._index, self._atlas)
+        sums = np.stack([np.bincount(self._index, values) for values in (is_past, volume)])
+        return sums[:, self._numbers] / self._voxels[self._numbers]
 
     def compare(
         self, patients: Floats, controls: Floats, permutations: int, seed: int
     ) -> pd.DataFrame:
-        """Test (people, 2, regions) arrays: the share past the threshold, and the size ratio."""
+        """Test (people, 2, regions) arrays from `measure`."""
         count = len(self._numbers)
         if min(len(patients), len(controls), count) < 2:
             return pd.DataFrame(columns=_COLUMNS).astype({"significant": bool})
@@ -70,6 +73,17 @@ class SliceRegions:
         )
         strength = np.abs(test.t).reshape(2, count).max(axis=0)
         return table.iloc[np.argsort(-strength, kind="stable")].reset_index(drop=True)
+
+
+def own_substance(scaled_t1: Floats32, index: NDArray[Any], atlas: Regions) -> Floats32:
+    """Return how much of each voxel is what its region is made of: CSF or tissue.
+
+    The template has hardly any temporal horn, so a field stretches the hippocampus over a
+    patient's. By the Jacobian alone, a shrunken hippocampus would count as larger.
+    """
+    is_ventricle = np.array([False, *atlas.table["region"].str.endswith("Ventricle")])
+    tissue = tissue_share(scaled_t1)
+    return np.where(is_ventricle[index], 1 - tissue, tissue)
 
 
 def directions(change_percent: Floats | pd.Series, is_shown: Any) -> NDArray[np.str_]:
