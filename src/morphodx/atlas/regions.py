@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 
 from morphodx.atlas.labels import read_labels
 from morphodx.atlas.spaces import MNI, TALAIRACH, Space
-from morphodx.atlas.template import brain_on
+from morphodx.atlas.template import brain_on, map_on
 from morphodx.image.volume import Floats, Grid
 
 # How far the Talairach Daemon looks for grey matter.
 _REACH_MM = 5
 # The Talairach volumes stop short of the template's vertex and lower cerebellum.
 _RIM_REACH_MM = 15
+# The template's CSF this near a ventricle belongs to it.
+_SPILL_MM = 3
+_CSF_BELOW = 0.55  # in the template's T1, where grey matter is 0.65
 # An area is listed when it is nearest to this share of the voxels.
 _MIN_AREA_SHARE = 0.05
 
@@ -42,7 +45,7 @@ _DEEP = {
     "CC Mid Anterior": "Corpus Callosum",
     "CC Anterior": "Corpus Callosum",
 }
-_NOT_STRUCTURES = {"CSF", "Left-vessel", "Right-vessel", "WM-hypointensities"}
+_GAPS = {"", "CSF", "Left-vessel", "Right-vessel", "WM-hypointensities"}
 _NOT_GYRI = {"Sub-Gyral", "Extra-Nuclear", "Lentiform Nucleus", "Claustrum", *_DEEP.values()}
 _NOT_GREY = {"Corpus Callosum", "Anterior Commissure", "Optic Tract"}
 _MIDLINE = {"Third Ventricle", "Fourth Ventricle", "Brainstem", "Corpus Callosum", "Nodule"}
@@ -86,7 +89,8 @@ def regions_on(grid: Grid, space: Space) -> Regions:
     brain = brain_on(grid, space)
     mni_mm = apply_affine(space.to(MNI) @ grid.vox_to_mm, np.argwhere(brain))
     talairach_mm = apply_affine(MNI.to(TALAIRACH), mni_mm)
-    names, name_of_point = _name_points(mni_mm, talairach_mm)
+    in_csf = map_on("t1", grid, space)[brain] < _CSF_BELOW
+    names, name_of_point = _name_points(mni_mm, talairach_mm, in_csf)
 
     in_midline = np.array([name in _MIDLINE or name.endswith("Vermis") for name in names])
     side = np.where(in_midline[name_of_point], 2, mni_mm[:, 0] >= 0)
@@ -114,7 +118,9 @@ def regions_on(grid: Grid, space: Space) -> Regions:
     return Regions(index, table, space.to(TALAIRACH) @ grid.vox_to_mm)
 
 
-def _name_points(mni_mm: Floats, talairach_mm: Floats) -> tuple[list[str], NDArray[np.intp]]:
+def _name_points(
+    mni_mm: Floats, talairach_mm: Floats, in_csf: NDArray[np.bool_]
+) -> tuple[list[str], NDArray[np.intp]]:
     """Return the sorted names, of which the first is empty, and each point's place among them."""
     structures, gyri, cells = map(
         read_labels, ("desikan_killiany", "talairach_gyrus", "talairach_ba")
@@ -128,7 +134,7 @@ def _name_points(mni_mm: Floats, talairach_mm: Floats) -> tuple[list[str], NDArr
     from_structure[list(unsided)] = [names.index(_DEEP.get(name, "")) for name in unsided.values()]
     from_gyrus = np.array([names.index(name) for name in gyri.names.values()])
 
-    structure = structures.at(mni_mm, reach_mm=_REACH_MM, skip=_NOT_STRUCTURES)
+    structure = _structures_at(mni_mm, in_csf)
     found = from_structure[structure]
     white = np.isin(structure, [n for n, name in unsided.items() if name.startswith("Cerebral-W")])
     callosal = cells.at(talairach_mm) == list(cells.names.values()).index("Corpus Callosum")
@@ -138,3 +144,18 @@ def _name_points(mni_mm: Floats, talairach_mm: Floats) -> tuple[list[str], NDArr
         found[todo] = from_gyrus[gyri.at(talairach_mm[todo], reach_mm=reach_mm, skip=_NOT_GYRI)]
     found[white & (found == 0)] = names.index("Deep White Matter")
     return names, found
+
+
+def _structures_at(mni_mm: Floats, in_csf: NDArray[np.bool_]) -> NDArray[np.uint16]:
+    """Return FreeSurfer's labels, which were drawn on another average brain, fitted to this one."""
+    structures = read_labels("desikan_killiany")
+    names = set(structures.names.values())
+    found = structures.at(mni_mm, skip=_GAPS)
+    # Gaps go to a neighbour, but the cisterns must not swell the small medial temporal nuclei.
+    small = {name for name in names if name.endswith(("Hippocampus", "Amygdala"))}
+    gap = found == 0
+    found[gap] = structures.at(mni_mm[gap], reach_mm=_REACH_MM, skip=_GAPS | small)
+    solid = {name for name in names if not name.endswith(("Ventricle", "Vent"))}
+    ventricle = structures.at(mni_mm[in_csf], reach_mm=_SPILL_MM, skip=solid)
+    found[in_csf] = np.where(ventricle, ventricle, found[in_csf])
+    return found

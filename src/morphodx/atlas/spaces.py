@@ -16,7 +16,7 @@ class Space:
 
     def to(self, other: "Space") -> Floats:
         """Return the 4×4 matrix from this space's millimetres to `other`'s."""
-        return np.linalg.solve(other.mm_to_mni_mm, self.mm_to_mni_mm)
+        return np.linalg.inv(other.mm_to_mni_mm) @ self.mm_to_mni_mm
 
 
 MNI = Space("MNI", np.eye(4))
@@ -44,7 +44,7 @@ TALAIRACH = Space(
             [0.0103, 0.0752, 0.8967, 3.6475],
             [0.0, 0.0, 0.0, 1.0],
         ]
-    ),
+    ).astype(np.float64),
 )
 
 STANDARD_SPACES = (MNI, T88, TALAIRACH)

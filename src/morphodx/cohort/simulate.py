@@ -24,8 +24,8 @@ from morphodx.runtime.workers import Workers
 PLANTED = (("Hippocampus", "left", "smaller"), ("Lateral Ventricle", "left", "larger"))
 
 # What an atrophy of 1 adds on that side.
-_VENTRICLE_GROWTH_MM = 10.0
-_HIPPOCAMPUS_LOSS_MM = 5.5
+_VENTRICLE_GROWTH = 11.0  # in volumes of its core, the clear CSF of the template
+_HIPPOCAMPUS_LOSS_MM = 3.0  # from each surface
 
 _WARP_MM = 1.0  # RMS along each axis
 _WARP_WAVELENGTH_MM = 60.0
@@ -34,8 +34,9 @@ _BIAS_WAVELENGTH_MM = 300.0
 _NOISE = 0.025
 _CSF_LEVEL = 0.27  # in the template's T1
 
-_STEP_MM = 2.0  # of the shape grid, and of the ventricles' growth
-_STEPS = 8
+_SHAPE_SPACING_MM = 2.0
+_GROWTH_STEP = 0.75
+_STEPS = 22
 
 _building = Lock()
 
@@ -51,14 +52,14 @@ def simulate_scan(
         phantom = _phantom_on(grid, space)
     rng = np.random.default_rng(seed)
     # Each pair is left, right. Everyone loses a little with age, and no one is symmetric.
-    ageing = np.exp(0.03 * (age - 75) + rng.normal(0, 0.3) + rng.normal(0, 0.25, (2, 2)))
+    ageing = np.exp(0.03 * (age - 75) + rng.normal(0, 0.3) + rng.normal(0, 0.35, (2, 2)))
     planted = np.array([atrophy, 0.0])
-    growth_mm = 1.8 * ageing[0] + _VENTRICLE_GROWTH_MM * planted
-    loss_mm = 0.9 * ageing[1] + _HIPPOCAMPUS_LOSS_MM * planted
+    growth = 1.8 * ageing[0] + _VENTRICLE_GROWTH * planted
+    loss_mm = 0.5 * ageing[1] + _HIPPOCAMPUS_LOSS_MM * planted
 
     # Small enough to pass for what an affine alignment leaves.
     pose = euler2mat(*rng.normal(0, 0.01, 3)) * rng.normal(1, 0.008, 3)
-    source_mm = pose @ phantom.with_larger_ventricles(growth_mm) + rng.normal(0, 0.4, (3, 1))
+    source_mm = pose @ phantom.reshaped(growth, loss_mm) + rng.normal(0, 0.4, (3, 1))
     for coordinate in source_mm:
         coordinate += _WARP_MM * phantom.random_field(_WARP_WAVELENGTH_MM, rng)
     t1 = _sample(phantom.t1, source_mm)
@@ -101,7 +102,7 @@ def simulate_cohort(
             "sex": rng.choice(["F", "M"], count),
         }
     )
-    atrophy = np.where(table["diagnosis"] == "AD", rng.beta(1.4, 0.7, count), 0)
+    atrophy = np.where(table["diagnosis"] == "AD", rng.beta(1.1, 0.55, count), 0)
     ages, scans, seeds = (
         table["age"].tolist(),
         table["scan"].tolist(),
@@ -129,27 +130,31 @@ class _Phantom:
     points_mm: Floats32
     t1: Volume
     hippocampi: Volume
+    from_hippocampi: Floats32  # (3, n)
     periventricular: NDArray[np.intp]  # the points that move
     paths_mm: Floats32  # (step, 3, those points): where each is taken from as the walls move
 
-    def with_larger_ventricles(self, growth_mm: Floats) -> Floats32:
-        """Return where each point samples the template, given the left and right growth."""
+    def reshaped(self, growth: Floats, loss_mm: Floats) -> Floats32:
+        """Return where each point samples the template, given left and right amounts."""
         source_mm = self.points_mm.copy()
         on_left = self.paths_mm[0, 0] < 0
-        for side, steps in zip((on_left, ~on_left), growth_mm / _STEP_MM, strict=True):
+        for side, steps in zip((on_left, ~on_left), growth / _GROWTH_STEP, strict=True):
             done = min(int(steps), _STEPS - 1)
             start, end = self.paths_mm[done : done + 2, :, side]
             source_mm[:, self.periventricular[side]] = start + min(steps - done, 1) * (end - start)
-        return source_mm
+        loss_at_point = np.where(self.points_mm[0] < 0, *loss_mm.astype(np.float32))
+        return source_mm + loss_at_point * self.from_hippocampi
 
     def lost_hippocampus(self, source_mm: Floats, loss_mm: Floats) -> Floats32:
         """Return the share of each point that is now CSF: a layer beside the temporal horn."""
         x, y, z = source_mm
         near = (np.abs(x) < 45) & (np.abs(y + 22) < 28) & (np.abs(z + 12) < 25)
         here_mm = source_mm[:, near]
-        on_left = here_mm[0] < 0
-        up_and_out = np.where(on_left, [[-0.5], [0], [0.87]], [[0.5], [0], [0.87]])
-        beyond_mm = here_mm + up_and_out * np.where(on_left, *loss_mm)
+        # The layer is as thick as both surfaces' loss, and lies above and to the outside.
+        thickness_mm = 2 * np.where(here_mm[0] < 0, *loss_mm)
+        beyond_mm = here_mm.copy()
+        beyond_mm[0] += 0.5 * thickness_mm * np.sign(here_mm[0])
+        beyond_mm[2] += 0.87 * thickness_mm
         lost = np.zeros(len(x), np.float32)
         lost[near] = _sample(self.hippocampi, here_mm) - _sample(self.hippocampi, beyond_mm)
         return np.maximum(lost, 0)
@@ -172,7 +177,7 @@ class _Phantom:
 
 @lru_cache(maxsize=2)
 def _phantom_on(grid: Grid, space: Space) -> _Phantom:
-    coarse = whole_brain_grid(_STEP_MM)
+    coarse = whole_brain_grid(_SHAPE_SPACING_MM)
     regions = regions_on(coarse, MNI)
     surround = Volume(gaussian(regions.index > 0, 2.0) > 0.02, coarse)
     reach = resample(surround, grid, grid_mm_to_source_mm=space.to(MNI), nearest=True).data
@@ -184,26 +189,39 @@ def _phantom_on(grid: Grid, space: Space) -> _Phantom:
     moving = np.flatnonzero(np.linalg.norm(first_step, axis=0) > 0.01)
     path = [points_mm[:, moving]]
     for _ in range(_STEPS):
-        path.append(path[-1] + _STEP_MM * np.array([_sample(part, path[-1]) for part in velocity]))
+        path.append(
+            path[-1] + _GROWTH_STEP * np.array([_sample(part, path[-1]) for part in velocity])
+        )
 
     source = whole_brain_grid(max(1.0, grid.spacing_mm.min()))
     t1 = Volume(template_on(source, MNI).t1, source)
-    hippocampi = Volume(gaussian(_mask_of("Hippocampus", regions), 0.4), coarse)
-    return _Phantom(vox_to_mni_mm, reach, points_mm, t1, hippocampi, moving, np.array(path))
+    mask = _mask_of("Hippocampus", regions)
+    hippocampi = Volume(gaussian(mask, 0.4), coarse)
+    outward = np.array([_sample(Volume(part, coarse), points_mm) for part in _out_of(mask)])
+    return _Phantom(
+        vox_to_mni_mm, reach, points_mm, t1, hippocampi, outward, moving, np.array(path)
+    )
+
+
+def _out_of(mask: NDArray[np.bool_]) -> Floats32:
+    """Return a (3, I, J, K) field that leads out of a structure, of about 1 at its surface."""
+    slope = np.array(np.gradient(gaussian(mask, 4 / _SHAPE_SPACING_MM)))
+    return -slope / np.percentile(np.linalg.norm(slope[:, mask], axis=0), 90)
 
 
 def _towards_ventricles(regions: Regions, grid: Grid) -> Floats32:
-    """Return a (3, I, J, K) velocity of about 1 beside the ventricles' bodies; its flow cannot fold."""
-    t1 = template_on(grid, MNI).t1
+    """Return a (3, I, J, K) velocity that drains the ventricles' cores once in a unit of time."""
     x, _, z = grid.to_mm(np.indices(grid.shape).T).T
     # Only clear CSF, or the wall's partial volume would be what grows; and no temporal horns.
-    bodies = _mask_of("Lateral Ventricle", regions) & (z > 4) & (t1 < 1.5 * _CSF_LEVEL)
-    distance_mm = ndimage.distance_transform_edt(~bodies, _STEP_MM)
-    downhill = -np.array(np.gradient(gaussian(distance_mm, 1.0), _STEP_MM))
-    speed = np.exp(-((distance_mm / 18) ** 4))
+    is_clear = template_on(grid, MNI).t1 < 1.5 * _CSF_LEVEL
+    cores = _mask_of("Lateral Ventricle", regions) & is_clear & (z > 4)
+    # Octaves of blur sum to the solution of Poisson's equation, so nothing but the cores swells.
+    potential = np.log(2) * sum(
+        mm**2 * gaussian(cores, mm / _SHAPE_SPACING_MM) for mm in (1, 2, 4, 8)
+    )
     # The midline stays put, which spares the other side, and so does the hippocampus below.
-    speed *= np.clip(np.abs(x) / 6, 0, 1) * np.clip(z / 12, 0, 1)
-    return (downhill * speed).astype(np.float32)
+    free = np.clip(np.abs(x) / 4, 0, 1) * np.clip(z / 12, 0, 1)
+    return (free * np.array(np.gradient(potential, _SHAPE_SPACING_MM))).astype(np.float32)
 
 
 def _mask_of(region: str, regions: Regions) -> NDArray[np.bool_]:
