@@ -151,7 +151,7 @@ class _Phantom:
         near = (np.abs(x) < 45) & (np.abs(y + 22) < 28) & (np.abs(z + 12) < 25)
         here_mm = source_mm[:, near]
         # The layer is as thick as both surfaces' loss, and lies above and to the outside.
-        thickness_mm = 2 * np.where(here_mm[0] < 0, *loss_mm)
+        thickness_mm = 2 * np.where(here_mm[0] < 0, loss_mm[0], loss_mm[1])
         beyond_mm = here_mm.copy()
         beyond_mm[0] += 0.5 * thickness_mm * np.sign(here_mm[0])
         beyond_mm[2] += 0.87 * thickness_mm
