@@ -96,11 +96,13 @@ def main():
     parser.add_argument("scenarios", nargs="*", default=SCENARIOS, help=", ".join(SCENARIOS))
     parser.add_argument("--cohorts", type=int, default=300)
     parser.add_argument("--repeats", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=1000, help="of the first cohort")
     options = parser.parse_args()
 
+    seeds = range(options.seed, options.seed + options.cohorts)
     print(f"{'coverage, %':<44}", *(f"{name[:11]:>11}" for name in METRICS))
     for name in options.scenarios:
-        cohorts = [one_cohort(s, SCENARIOS[name], options.repeats) for s in range(options.cohorts)]
+        cohorts = [one_cohort(s, SCENARIOS[name], options.repeats) for s in seeds]
         mean, low, high, truth = np.moveaxis(cohorts, -1, 0)
         for title, target in (
             ("own models", truth),

@@ -99,6 +99,21 @@ def test_a_bad_setting_is_named(setting):
         TwinSVM(**setting).fit([[0], [1]], [0, 1])
 
 
+def test_a_penalty_that_leaves_no_plane_is_reported(rng):
+    y = np.arange(500) % 2
+    X = rng.normal(size=(500, 3)) + 0.3 * y[:, None]
+
+    with pytest.warns(UserWarning, match="Use C=1 or less"):
+        TwinSVM(C=10).fit(X, y)
+    assert TwinSVM(C=10).fit(X + 3 * y[:, None], y).score(X + 3 * y[:, None], y) > 0.98
+
+
+@both
+def test_a_ridge_lost_in_rounding_is_refused(estimator, rng):
+    with pytest.raises(ValueError, match="too small for these features"):
+        estimator(ridge=1e-30).fit(rng.normal(size=(40, 35)), np.arange(40) % 2)
+
+
 def test_a_study_does_not_load_scikit_learn():
     code = "import sys, morphodx.evaluation; print('sklearn' in sys.modules)"
 

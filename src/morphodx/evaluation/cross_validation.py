@@ -11,6 +11,7 @@ from morphodx.evaluation.intervals import Resamples, measure, resample
 from morphodx.evaluation.metrics import mean_roc
 from morphodx.evaluation.outcome import Outcome
 from morphodx.evaluation.pipeline import Choices, Pipeline, Prediction
+from morphodx.learn.arrays import Floats
 from morphodx.runtime.workers import Workers
 
 
@@ -47,7 +48,7 @@ def evaluate(
 def _outcome(
     samples: Samples,
     folds: Folds,
-    scores: np.ndarray,
+    scores: Floats,
     choices: dict[str, dict[float, float]],
     resamples: Resamples,
 ) -> Outcome:

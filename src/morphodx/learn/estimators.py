@@ -1,5 +1,6 @@
 """GEPSVM and the twin SVM as scikit-learn estimators."""
 
+import warnings
 from numbers import Real
 from typing import Self
 
@@ -12,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from morphodx.learn.arrays import Floats
 from morphodx.learn.pairs import class_pairs, class_scores
 from morphodx.learn.planes import fit_planes, nearer_plane
+
+FAR = 1e4
 
 
 class _NearerPlane(ClassifierMixin, BaseEstimator):
@@ -54,6 +57,15 @@ class _NearerPlane(ClassifierMixin, BaseEstimator):
                 )
             )
         planes = np.concatenate(fitted).reshape(-1, 1 + rows.shape[1])
+        if not np.isfinite(planes).all():
+            raise ValueError(f"ridge={self.ridge} is too small for these features; raise it.")
+        # The samples lie about 1 from the origin, so a plane this far has w = 0 but for rounding.
+        if penalties is not None and penalties[0] > 1 and np.abs(planes[:, 0]).max() > FAR:
+            warnings.warn(
+                f"With C={penalties[0]:g} these classes overlap too much for the twin SVM to find "
+                "a plane, and its predictions mean little. Use C=1 or less.",
+                stacklevel=2,
+            )
         self.coef_ = planes[:, 1:] @ basis.T / scale
         self.intercept_ = planes[:, 0] - self.coef_ @ mean
         return self

@@ -10,7 +10,7 @@ import numpy as np
 
 from morphodx.learn.arrays import Bools, Floats, Indices, compiled
 
-BLOCK = 8  # rows eliminated between matrix products
+BLOCK = 24  # rows eliminated between matrix products
 MAX_SWEEPS = 20_000
 
 
