@@ -1,6 +1,7 @@
 """Separable Gaussian smoothing."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numba import njit, uint64
@@ -13,11 +14,12 @@ from morphodx.runtime.errors import MorphodxError
 _TAPS_A_PASS = 5
 _BLOCK = 2048
 
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True)
-# For what only kernels call: without a Python entry point it compiles in half the time.
-inner_kernel = njit(
-    fastmath=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+kernel = njit(cache=True, nogil=True, **_OPTIONS)
+# For what only kernels call: it compiles sooner without a Python entry point.
+_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+inner_kernel = njit(**_INNER_OPTIONS)
+inlined_kernel = njit(forceinline=True, **_INNER_OPTIONS)
 
 Taps = tuple[Floats32, Floats32, Floats32]
 
@@ -33,7 +35,7 @@ def gaussian(array: ArrayLike, sigma_voxels: ArrayLike) -> Floats32:
         raise MorphodxError(f"Smoothing takes up to three axes; got shape {source.shape}.")
     if sigmas.shape not in ((), (source.ndim,)) or not np.all(np.isfinite(sigmas) & (sigmas >= 0)):
         raise MorphodxError(
-            f"sigma_voxels must be one number or {source.ndim}, none negative; got {sigma_voxels}."
+            f"sigma_voxels must be one number or {source.ndim}, none negative; got {sigmas}."
         )
     out = np.empty(source.shape, np.float32)
     if source.size:
@@ -108,7 +110,8 @@ def smooth_into(source: Floats32, taps: Taps, out: Floats32) -> None:
     starts = np.empty(ti.size + tj.size + tk.size, np.int64)
     along_i, along_j = np.empty(area, np.float32), np.empty(area, np.float32)
     edge = np.empty((2 * rim + 2 * rk) * nj, np.float32)
-    zero, one = np.int64(0), np.int64(1)  # as literals, they would compile each callee again
+    # As literals, these would compile `_blend` again for each value.
+    zero, one = int(np.int64(0)), int(np.int64(1))
     # A plane is treated as one long run wherever it can be: short rows vectorise poorly.
     for c in range(channels):
         for i in range(ni):
@@ -122,6 +125,8 @@ def smooth_into(source: Floats32, taps: Taps, out: Floats32) -> None:
                 _blend(plane, origin, nk, nj, j, tj, starts, along_j, j * nk, rows * nk)
                 j += rows
             _blend(along_j, zero, one, area, rk, tk, starts, flat_out, at + rk, area - 2 * rk)
+            if rk == 0:
+                continue
             # That mixed the end of each row with the start of the next. Redo the rims, transposed.
             span = rim + 2 * rk
             for first in (zero, nk - rim):

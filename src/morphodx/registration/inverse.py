@@ -1,13 +1,16 @@
 """Invert a field stack (see `layout`) by Newton's method, voxel by voxel."""
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
+from morphodx.image.smooth import inlined_kernel, kernel
 from morphodx.image.volume import Floats32
 
 Triple = tuple[float, float, float]
 
 _TOLERANCE_VOXELS = 1e-3
+# A Newton step this short lands so close that checking it would be wasted.
+_LAST_STEP_VOXELS = 0.02
 _NEWTON_STEPS = 8
 _ALL_STEPS = 200
 # Where the field folds, Newton's method has no slope to follow. Damped fixed-point steps cross
@@ -15,10 +18,8 @@ _ALL_STEPS = 200
 _DAMPING = 0.25
 _LEAST_DETERMINANT = 1e-3
 
-_inlined = njit(fastmath=True, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
-
-@_inlined
+@inlined_kernel
 def _locate(position: float, size: int) -> tuple[int, float, float]:
     """Return the cell, the fraction across it, and 1 inside the grid or 0 where it is flat."""
     clamped = min(max(position, 0.0), size - 1.0)
@@ -26,7 +27,7 @@ def _locate(position: float, size: int) -> tuple[int, float, float]:
     return low, clamped - low, 1.0 if clamped == position else 0.0
 
 
-@_inlined
+@inlined_kernel
 def _bilinear(flat: Floats32, corner: int, nk: int, fj: float, fk: float) -> Triple:
     """Return the value within one plane, and its slopes along J and K."""
     a, b = float(flat[uint64(corner)]), float(flat[uint64(corner + 1)])
@@ -35,7 +36,7 @@ def _bilinear(flat: Floats32, corner: int, nk: int, fj: float, fk: float) -> Tri
     return near + fj * (far - near), far - near, b - a + fj * (d - c - b + a)
 
 
-@_inlined
+@inlined_kernel
 def _trilinear(
     flat: Floats32, corner: int, plane: int, nk: int, fi: float, fj: float, fk: float
 ) -> tuple[float, float, float, float]:
@@ -48,22 +49,27 @@ def _trilinear(
     return value + fi * di, di, dj + fi * (dj1 - dj), dk + fi * (dk1 - dk)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@inlined_kernel
+def _first_guess(out: Floats32, c: int, i: int, j: int, k: int) -> float:
+    """Extrapolate from the two rows before, which are solved already."""
+    if j == 0:
+        return 0.0
+    return 2.0 * out[uint64(c), i, uint64(j - 1), k] - out[uint64(c), i, uint64(max(j - 2, 0)), k]
+
+
+@kernel
 def invert_into(field: Floats32, out: Floats32) -> None:
     """Write v such that v(x) + field(x + v(x)) = 0 into `out`, which is not `field`."""
     channels, ni, nj, nk = field.shape
     flat = field.reshape(field.size)
     size = ni * nj * nk
     plane = nj * nk if ni > 1 else 0
-    cj, ck = channels - 2, channels - 1
+    first, cj, ck = np.int64(0), channels - 2, channels - 1
     for i in range(ni):
         for j in range(nj):
             for k in range(nk):
-                # The row before is a close first guess.
-                vi = vj = vk = 0.0
-                if j > 0:
-                    vi = out[0, i, j - 1, k] if channels == 3 else 0.0
-                    vj, vk = out[cj, i, j - 1, k], out[ck, i, j - 1, k]
+                vi = _first_guess(out, first, i, j, k) if channels == 3 else 0.0
+                vj, vk = _first_guess(out, cj, i, j, k), _first_guess(out, ck, i, j, k)
                 for step in range(_ALL_STEPS):
                     li, fi, inside_i = _locate(i + vi, ni)
                     lj, fj, inside_j = _locate(j + vj, nj)
@@ -89,8 +95,11 @@ def invert_into(field: Floats32, out: Floats32) -> None:
                         sj = q * ri + (a * m - c * g) * rj + (c * d - a * f) * rk
                         sk = r * ri + (b * g - a * h) * rj + (a * e - b * d) * rk
                         # A slope holds for about one cell, so longer steps are cut short.
-                        scale = 1 / max(determinant, (abs(si) + abs(sj) + abs(sk)) / (2 + error))
+                        length = abs(si) + abs(sj) + abs(sk)
+                        scale = 1 / max(determinant, length / (2 + error))
                         vi, vj, vk = vi - scale * si, vj - scale * sj, vk - scale * sk
+                        if length < _LAST_STEP_VOXELS * determinant:
+                            break
                     else:
                         vi, vj, vk = vi - _DAMPING * ri, vj - _DAMPING * rj, vk - _DAMPING * rk
                 out[0, i, j, k] = vi

@@ -15,6 +15,9 @@ from morphodx.runtime.errors import MorphodxError
 
 # Kernels are vectorised along K, so axes shorter than this are moved to the front.
 _LONG_AXIS = 32
+# Intensities are clipped at this multiple of the 99th percentile of the brighter voxels.
+_HEADROOM = 1.5
+_SAMPLE_SIZE = 4096
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class Layout:
         return np.divide(1, matrix, out=np.zeros(matrix.shape), where=matrix != 0)
 
     def pack_image(self, image: NDArray[Any]) -> Floats32:
-        stack = np.require(image.transpose(self.axes), np.float32, "CW")
+        stack = np.require(image.transpose(self.axes), np.float32, ["C", "W"])
         return stack.reshape(1, *self.stack_shape)
 
     def unpack_image(self, stack: Floats32) -> Floats32:
@@ -120,4 +123,12 @@ def pack_pair(
         # Scaled before the cast, so that a large offset costs no precision.
         precise = image.astype(np.result_type(image, np.float32), copy=False)
         np.divide(precise.transpose(layout.axes) - low, span, out=channel)
+    # The largest difference sets the size of every step, so one hot voxel would stall the search.
+    bright = pair[pair > pair.mean()]
+    bright = bright[:: 1 + bright.size // _SAMPLE_SIZE]
+    if bright.size:
+        rank = int(0.99 * bright.size)
+        ceiling = _HEADROOM * np.partition(bright, rank)[rank]
+        if ceiling < 1:
+            np.minimum(pair / ceiling, 1, out=pair)
     return layout, pair

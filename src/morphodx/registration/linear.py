@@ -3,9 +3,10 @@
 from itertools import combinations
 
 import numpy as np
-from numba import njit
+from numba import uint64
 from numpy.typing import ArrayLike
 
+from morphodx.image.smooth import kernel
 from morphodx.image.volume import Floats, Floats32
 from morphodx.registration.layout import pack_pair
 from morphodx.registration.pyramid import Level, pyramid
@@ -13,8 +14,8 @@ from morphodx.registration.sample import NO_FIELD, sample_into
 
 _MAX_STEPS = 30
 _TOLERANCE_VOXELS = 0.02
-# A few parameters are settled by a few thousand voxels, so larger levels are left out.
-_ENOUGH_VOXELS = 5000
+# A few parameters are settled by a level this long, so finer ones are left out.
+_ENOUGH_VOXELS = 56
 _EYE = np.eye(4)
 
 
@@ -28,7 +29,7 @@ def rigid(moving: ArrayLike, reference: ArrayLike, spacing: ArrayLike | None = N
     matrix = _EYE
     for level in pyramid(Level(pair, layout.stack_spacing_mm)):
         matrix = gauss_newton(level, generators, matrix)
-        if level.stack[0].size >= _ENOUGH_VOXELS:
+        if max(level.stack.shape) >= _ENOUGH_VOXELS:
             break
     to_callers_axes = np.sign(layout.stack_vox_to_mm)
     return to_callers_axes @ matrix @ to_callers_axes.T
@@ -76,7 +77,7 @@ def gauss_newton(level: Level, generators: Floats, matrix: Floats) -> Floats:
     return matrix
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel
 def _linearise(warped: Floats32, reference: Floats32, motions: Floats32, out: Floats32) -> None:
     """Write each voxel's change under each of `motions` and, in the last row, its residual.
 
@@ -94,7 +95,7 @@ def _linearise(warped: Floats32, reference: Floats32, motions: Floats32, out: Fl
             row = (i * nj + j) * nk
             for k in range(nk):
                 line[k + 1] = warped[i, j, k] + reference[i, j, k]
-                out[count, np.uint64(row + k)] = reference[i, j, k] - warped[i, j, k]
+                out[count, uint64(row + k)] = reference[i, j, k] - warped[i, j, k]
             line[0], line[nk + 1] = line[1], line[nk]
             for k in range(nk):
                 g[0, k] = (
@@ -114,4 +115,4 @@ def _linearise(warped: Floats32, reference: Floats32, motions: Floats32, out: Fl
                     change = (
                         g[0, k] * (a + da * x) + g[1, k] * (b + db * x) + g[2, k] * (c + dc * x)
                     )
-                    out[p, np.uint64(row + k)] = quarter * change
+                    out[p, uint64(row + k)] = quarter * change

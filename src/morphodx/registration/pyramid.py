@@ -6,11 +6,12 @@ import numpy as np
 
 from morphodx.image.smooth import gaussian_taps, smooth_into
 from morphodx.image.volume import Floats32
+from morphodx.registration.sample import NO_FIELD, sample_into
 
 # Axes shorter than this are not halved, so a slab keeps some thickness.
 _SHORTEST_HALVED = 8
 # Halving stops before the longest axis is shorter than this.
-_COARSEST_LENGTH = 16
+_COARSEST_LENGTH = 12
 
 
 class Level(NamedTuple):
@@ -31,6 +32,14 @@ def pyramid(finest: Level) -> list[Level]:
     while max(levels[0].stack.shape[1:]) >= 2 * _COARSEST_LENGTH:
         levels.insert(0, _halved(levels[0]))
     return levels
+
+
+def refine_field(field: Floats32, coarse: Level, fine: Level) -> Floats32:
+    """Return a field of the coarse level on the fine one, in its voxels."""
+    ratio = np.divide((*fine.spacing_mm, 1), (*coarse.spacing_mm, 1), dtype=np.float32)
+    out = np.empty((len(field), *fine.stack.shape[1:]), np.float32)
+    sample_into(field / ratio[3 - len(field) : 3, None, None, None], np.diag(ratio), NO_FIELD, out)
+    return out
 
 
 def _halved(level: Level) -> Level:

@@ -14,8 +14,7 @@ IDENTITY = np.eye(4, dtype=np.float32)
 NO_FIELD = np.empty((0, 0, 0, 0), np.float32)
 
 
-@intrinsic
-def _copy_two(_: Any, source: Any, index: Any, out: Any, position: Any) -> Any:
+def _lower_copy_two(_: Any, source: Any, index: Any, out: Any, position: Any) -> Any:
     """Do out[position:position + 2] = source[index:index + 2] in one 64-bit move.
 
     Fetching scattered voxels is most of the cost of interpolation, and this halves the fetches.
@@ -29,6 +28,9 @@ def _copy_two(_: Any, source: Any, index: Any, out: Any, position: Any) -> Any:
         builder.store(builder.load(address(0), align=4), address(2), align=4)
 
     return types.void(source, types.int64, out, types.int64), generate
+
+
+_copy_two: Any = intrinsic(_lower_copy_two)
 
 
 @kernel
