@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from morphodx.report import paper, people, verdict
 from morphodx.report.figures import anatomy, displacement, regions, scores
-from morphodx.report.figures.sheet import class_labels, rasterise
+from morphodx.report.figures.sheet import class_labels, mark_simulated, rasterise
 from morphodx.report.pages import embed, encode, write_page
 from morphodx.runtime.tables import write_tsv
 from morphodx.study.results import Results
@@ -25,6 +25,8 @@ def write_study(results: Results, folder: Path) -> dict[str, Figure]:
     (folder / "figures").mkdir()
     pictures = {}
     for name, figure in figures.items():
+        if results.simulated:
+            mark_simulated(figure)
         image = rasterise(figure)
         png = encode(image, "png")
         (folder / "figures" / f"{name}.png").write_bytes(png)

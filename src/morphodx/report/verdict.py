@@ -37,14 +37,14 @@ def failed_scans(results: Results) -> int:
 def _how_well(results: Results) -> str:
     cohort = results.cohort
     estimate = results.outcomes[results.headline].metrics[METRIC]
-    low, high = map(percent, estimate.ci95)
+    mean, low, high = (percent(value, 1) for value in (estimate.mean, *estimate.ci95))
     people = f"{cohort.summary()['people']:,}{' simulated' * results.simulated} people"
     classes = (
         f"{cohort.positive} from {cohort.control}"
         if len(cohort.classes) == 2
         else f"{listed(cohort.classes)} apart"
     )
-    figure = f"{percent(estimate.mean)} (95% interval {low} to {high})"
+    figure = f"{mean} (95% interval {low} to {high})"
     level = percent(chance(results))
     if standing(estimate, chance(results)) == "above":
         return (
@@ -65,10 +65,14 @@ def _against_baselines(results: Results) -> str:
     }
     clauses = []
     for place, (verb, conjunction) in phrases.items():
-        names = [name for name, gain in results.gains.items() if standing(gain[METRIC]) == place]
-        if names:
-            clauses.append(f"{verb} {listed(map(baseline_title, names), conjunction)}")
-    return f"It {'; it '.join(clauses)}." if clauses else ""
+        rivals = [
+            f"{baseline_title(name)} ({percent(results.outcomes[name].metrics[METRIC].mean, 1)})"
+            for name, gain in results.gains.items()
+            if standing(gain[METRIC]) == place
+        ]
+        if rivals:
+            clauses.append(f"{verb} {listed(rivals, conjunction)}")
+    return f"On that score it {'; it '.join(clauses)}." if clauses else ""
 
 
 def _where(results: Results) -> str:

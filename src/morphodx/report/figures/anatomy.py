@@ -38,7 +38,7 @@ def _preparation(results: Results) -> Figure:
     as_read = brightness(results.mean_as_read.take(index, slices.axis))
     montage = Montage(View.of_slices(slices), 1, 4)
     montage.table(
-        ["Mean scan, as read", "Masked, on the common scale", "Template", "Mean over template"],
+        ["Mean scan, as read", "On the common scale", "Template", "Mean over template"],
         {place: [grey(as_read), grey(mean), grey(template), overlay(mean, template)]},
     )
     montage.swatches(3, {"Mean is brighter": MAGENTA, "Template is brighter": GREEN})
@@ -97,7 +97,7 @@ def _slice_positions(sheet: Sheet, box: Box, found: DisplacementFindings, axis: 
     vox_to_mm, shape = np.eye(4), _SHAPE.copy()
     vox_to_mm[:3, 3] = _FIRST_MM
     vox_to_mm[axis, 3], shape[axis] = _CUTS_MM[axis], 1
-    template = map_on("t1", Grid(tuple(shape.tolist()), vox_to_mm), space).take(0, axis)
+    template = map_on("t1", Grid(tuple(shape.tolist()), vox_to_mm), space).squeeze(axis)
     view = View(axis, np.ones(2), tuple(slice(0, size) for size in template.shape))
     sheet.picture(box, view.upright(grey(template)))
 
@@ -106,7 +106,7 @@ def _slice_positions(sheet: Sheet, box: Box, found: DisplacementFindings, axis: 
         lines = [[(x, box.top), (x, box.bottom)] for x in box.left + box.width * along]
     else:
         lines = [[(box.left, y), (box.right, y)] for y in box.bottom - box.height * along]
-    sheet.lines(lines, colors=AMBER, linewidths=0.5)
+    sheet.lines(lines, colors=AMBER, linewidths=0.9, alpha=0.8, snap=False)
     for x, side in zip((box.left + 0.09, box.right - 0.09), view.sides, strict=True):
         sheet.text(x, box.top + 0.11, side, color="white", size=8)
     title = f"{PLANES[axis].capitalize()}, {position_label(axis, _CUTS_MM[axis], space.name)}"

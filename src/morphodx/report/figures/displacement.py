@@ -27,7 +27,7 @@ def draw(results: Results) -> dict[str, Figure]:
 @house_style()
 def example_figure(results: Results, scan: str) -> Figure:
     found = results.displacement
-    return _steps(found, found.examples[scan], "template", "this scan")
+    return _steps(found, found.examples[scan], "Template", "This scan")
 
 
 def _steps(

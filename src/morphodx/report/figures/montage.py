@@ -9,8 +9,9 @@ from morphodx.report.figures.sheet import MUTED, WIDTH, Box, Pixels, Sheet
 from morphodx.report.figures.view import View
 from morphodx.report.words import millimetres
 
-_MARGIN, _GAP, _TITLE, _FOOTER, _LARGEST = 0.3, 0.04, 0.26, 0.62, 2.4
-_ARROW_PITCH = 0.085
+_MARGIN, _GAP, _TITLE, _FOOTER, _LARGEST = 0.3, 0.04, 0.26, 0.62, 2.0
+_TITLE_FIT = 125  # the letters that fit an inch, in a font of one point
+_ARROW_PITCH = 0.07
 # An arrow of length 1 along the real axis, with its middle at 0.
 _ARROW = np.array(
     [-0.5 + 0.05j, 0.1 + 0.05j, 0.1 + 0.2j, 0.5, 0.1 - 0.2j, 0.1 - 0.05j, -0.5 - 0.05j]
@@ -47,7 +48,8 @@ class Montage(Sheet):
 
     def title(self, row: int, column: int, text: str) -> None:
         box = self.box(row, column)
-        self.text(box.centre, box.top - 0.07, text, va="baseline", size=8.5)
+        size = min(8.5, _TITLE_FIT * box.width / len(text))
+        self.text(box.centre, box.top - 0.07, text, va="baseline", size=size)
 
     def table(self, titles: Sequence[str], rows: dict[str, list[Pixels]]) -> None:
         """Draw a labelled row for each slice, under the columns' titles."""
@@ -69,13 +71,13 @@ class Montage(Sheet):
         sampled = travel_mm[(down * rows).astype(int), (across * columns).astype(int)]
         vectors = (sampled[..., 0] - 1j * sampled[..., 1]) / longest_mm
         places = box.left + across * box.width + 1j * (box.top + down * box.height)
-        is_visible = np.abs(vectors) > 0.08
+        is_visible = np.abs(vectors) > 0.06
         self._draw_arrows(places[is_visible], vectors[is_visible], AMBER)
 
     def arrow_key(self, column: int, longest_mm: float) -> None:
         x, y = self.box(0, column).left + 0.25, self._footer + 0.06
         self._draw_arrows(np.array([x + 1j * y]), np.ones(1), "#b87800")
-        self.text(x + 0.14, y, millimetres(longest_mm), ha="left", size=8)
+        self.text(x + 0.16, y, millimetres(longest_mm), ha="left", size=8)
 
     def swatches(self, column: int, colour_by_label: dict[str, str]) -> None:
         for line, (label, colour) in enumerate(colour_by_label.items()):
@@ -93,7 +95,9 @@ class Montage(Sheet):
         self.text(box.centre, box.bottom + 0.26, scale.title, size=8)
 
     def _draw_arrows(self, places: Values, vectors: Values, colour: str) -> None:
-        outlines = places[:, None] + 2 * _ARROW_PITCH * vectors[:, None] * _ARROW
+        # Long arrows grow no wider, so that they do not hide their neighbours.
+        shapes = _ARROW.real + 1j * _ARROW.imag / np.maximum(np.abs(vectors[:, None]) / 0.6, 1)
+        outlines = places[:, None] + 3 * _ARROW_PITCH * vectors[:, None] * shapes
         corners = np.stack([outlines.real, outlines.imag], axis=-1)
         self.polygons(corners, facecolors=colour, linewidths=0)
 

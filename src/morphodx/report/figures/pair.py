@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from morphodx.features.slices import default_axis, slice_positions_mm
 from morphodx.report.figures.colours import Scale, Values, brightness, grey
 from morphodx.report.figures.montage import Montage
-from morphodx.report.figures.sheet import house_style
+from morphodx.report.figures.sheet import WIDTH, house_style
 from morphodx.report.figures.steps import Steps, steps_figure
 from morphodx.report.figures.view import View, position_label
 from morphodx.study.findings import PairFindings
@@ -44,8 +44,8 @@ def pair_figure(findings: PairFindings) -> Figure:
     return steps_figure(
         Steps(moving, reference, moved, warped, travel_mm, length_mm, cut(findings.points)),
         View.around(shown | (moving > _FOREGROUND), axis, spacing_mm),
-        moving="first scan",
-        reference="second scan",
+        moving="First scan",
+        reference="Second scan",
         place=place,
         threshold_mm=findings.threshold_mm,
     )
@@ -54,9 +54,8 @@ def pair_figure(findings: PairFindings) -> Figure:
 def _arrows_alone(travel_mm: Values, view: View, place: str) -> Figure:
     longest_mm = Scale.fitted("", np.linalg.norm(travel_mm, axis=-1)).limit
     montage = Montage(view, 1, 1)
-    montage.title(
-        0, 0, f"Displacement at {place}. A sagittal image could show a face: none is drawn."
-    )
+    title = f"Displacement at {place}. A sagittal image could show a face, so none is drawn."
+    montage.text(WIDTH / 2, 0.15, title)
     montage.tile(0, 0, grey(np.zeros(travel_mm.shape[:2])))
     montage.arrows(0, 0, travel_mm, longest_mm)
     montage.arrow_key(0, longest_mm)

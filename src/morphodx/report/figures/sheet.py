@@ -28,8 +28,10 @@ INK, MUTED, RULE = "#1b2430", "#5b6675", "#d5dae1"
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
 _DPI = 200
+_FONT = "DejaVu Sans"  # comes with matplotlib
 _LONGEST_LABEL = 16
 _STYLE: dict[Any, Any] = {
+    "font.family": _FONT,
     "font.size": 9,
     "text.color": INK,
     "text.parse_math": False,  # a class name may hold dollar signs
@@ -118,9 +120,14 @@ def rasterise(figure: Figure) -> Image.Image:
 
 
 @house_style()
+def mark_simulated(figure: Figure) -> None:
+    """Say so on the figure itself, which may travel without its page."""
+    figure.text(0.997, 0.5, "Simulated data", rotation=90, ha="right", va="center", color=MUTED)
+
+
 def class_labels(classes: Sequence[str]) -> dict[str, str]:
     """Return the classes' names in figures: numbered, if one is too long or the font lacks it."""
-    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    font = font_manager.get_font(font_manager.findfont(_FONT))
     fits = all(len(name) <= _LONGEST_LABEL for name in classes)
     if fits and all(font.get_char_index(ord(letter)) for letter in "".join(classes)):
         return {name: name for name in classes}
@@ -142,9 +149,10 @@ class _Picture(Artist):
 
     def draw(self, renderer: RendererBase) -> None:
         extent = self.get_window_extent()
-        width, height = np.maximum(extent.size * renderer.get_image_magnification(), 1).round()
+        zoom = renderer.get_image_magnification()
+        width, height = (max(round(zoom * side), 1) for side in extent.size)
         image = Image.fromarray(self._pixels[::-1])
-        scaled = image.resize((int(width), int(height)), Image.Resampling.BILINEAR)
+        scaled = image.resize((width, height), Image.Resampling.BILINEAR)
         context = renderer.new_gc()
         renderer.draw_image(
             context, round(extent.x0), round(extent.y0), np.array(scaled.convert("RGBA"))

@@ -55,17 +55,17 @@ def steps_figure(
     scale = Scale.fitted("Displacement (mm)", steps.length_mm)
     anatomy = backdrop(steps.reference)
     panels = {
-        f"A  Moving: {moving}": grey(steps.moving),
-        f"B  Reference: {reference}": grey(steps.reference),
+        f"A  {moving} (moving)": grey(steps.moving),
+        f"B  {reference} (reference)": grey(steps.reference),
         "C  A over B": overlay(steps.moving, steps.reference),
         "D  A after the rigid step": grey(steps.moved),
         "E  D over B": overlay(steps.moved, steps.reference),
         "F  D after the level set": grey(steps.warped),
         "G  F over B": overlay(steps.warped, steps.reference),
-        "H  Displacement from D to B": anatomy,
+        "H  Displacement, D to B": anatomy,
         "I  Enlarged from H": anatomy,
         "J  Enlarged from H": anatomy,
-        "K  Length of the displacement": scale.paint(steps.length_mm, steps.reference),
+        "K  Length of H": scale.paint(steps.length_mm, steps.reference),
         f"L  Points past {millimetres(threshold_mm)}": marked(steps.points, steps.reference),
     }
     montage = Montage(view, 3, 4, titled_rows=True)

@@ -1,0 +1,135 @@
+import base64
+import io
+import json
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import matplotlib as mpl
+import nibabel as nib
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from morphodx.cohort import Exclusion, load_cohort
+from morphodx.report import answer, write_study
+from morphodx.runtime.cache import Cache
+from morphodx.runtime.workers import Workers
+from morphodx.study.run import run_study
+from morphodx.study.settings import Settings
+
+HOSTILE = ("<script>a()</script>", "=$x^{$ 患者", "long " * 30 + "name")
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.addresses, self.text = set(), [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+    def images(self):
+        encoded = [text.split(",")[1] for text in self.addresses if text.startswith("data:image")]
+        return [Image.open(io.BytesIO(base64.b64decode(text))) for text in encoded]
+
+
+@pytest.fixture(scope="module")
+def written(small_study, tmp_path_factory):
+    excluded = (Exclusion("left-out-person", "/private/scan.nii", "/private/scan.nii is blank"),)
+    results = replace(small_study, cohort=replace(small_study.cohort, excluded=excluded))
+    folder = tmp_path_factory.mktemp("study")
+    with mpl.rc_context({"text.usetex": True, "figure.facecolor": "black"}):
+        return results, folder, write_study(results, folder)
+
+
+def test_files_hold_the_results(written):
+    results, folder, _ = written
+
+    summary = json.loads((folder / "results.json").read_text())
+    for name, outcome in results.outcomes.items():
+        assert summary["pipelines"][name]["auc"]["mean"] == outcome.metrics["auc"].mean
+    rows = {
+        "predictions": len(results.outcomes) * 3 * 24,
+        "metrics": len(results.outcomes) * 7,
+        "regions": len(results.regions),
+        "regions_tested": len(results.tested_regions),
+        "demographics": len(results.demographics),
+        "qc": 24,
+        "excluded": 1,
+    }
+    assert {path.stem: len(pd.read_csv(path, sep="\t")) for path in folder.glob("*.tsv")} == rows
+    change = nib.load(folder / "maps" / "volume_change_percent.nii.gz")
+    np.testing.assert_array_equal(change.get_fdata(), results.displacement.volume_change_percent)
+
+
+def test_the_report_opens_with_the_answer_and_shows_every_figure(written):
+    results, folder, figures = written
+    page = Page(folder / "report.html")
+
+    text = " ".join(page.text.split())
+    assert text.index("Simulated data.") < text.index(answer(results)) < text.index("The cohort")
+    assert {path.stem for path in (folder / "figures").iterdir()} == set(figures)
+    assert len(page.images()) == len(figures)
+    for image in page.images():
+        pixels = np.asarray(image)
+        assert pixels[0, 0].min() > 250  # the user's own matplotlib settings have no say
+        assert pixels.std() > 10
+
+
+@pytest.mark.parametrize("name", ["report.html", "people.html"])
+def test_pages_need_no_other_file(written, name):
+    page = Page(written[1] / name)
+
+    assert all(address.startswith(("data:", "#")) for address in page.addresses)
+    assert "url(" not in page.text
+    assert "script" not in page.tags
+
+
+def test_only_the_page_of_people_names_anyone(written):
+    results, folder, _ = written
+    private = ["left-out-person", "/private", *results.qc["participant_id"], *results.qc["scan"]]
+
+    for name, is_named in (("report.html", False), ("results.json", False), ("people.html", True)):
+        text = (folder / name).read_text(encoding="utf-8")
+        assert {word in text for word in private} == {is_named}
+
+
+def test_a_figure_can_be_saved_again_at_any_size(written):
+    stream = io.BytesIO()
+
+    written[2]["key_slices"].savefig(stream, format="png", dpi=50)
+
+    assert Image.open(stream).width == 450
+
+
+def test_single_slices_of_three_oddly_named_classes_in_one_repeat(small_table, tmp_path):
+    scans = load_cohort(small_table).scans
+    for index, scan in enumerate(scans["scan"]):
+        image = nib.as_closest_canonical(nib.load(scan))
+        image.slicer[:, ::2, 24:25].to_filename(tmp_path / f"{index}.nii")
+    people = np.arange(len(scans)) // 2
+    table = {
+        "participant_id": [f'"><script>{person}' for person in people],
+        "scan": [f"{index}.nii" for index in range(len(scans))],
+        "diagnosis": [HOSTILE[person % 3] for person in people],
+    }
+    pd.DataFrame(table).to_csv(tmp_path / "table.csv", index=False)
+    cohort = load_cohort(tmp_path / "table.csv")
+    results = run_study(cohort, Settings(folds=2, repeats=1), Workers(1), Cache())
+    found = results.displacement
+    nothing = replace(found, regions=found.regions.assign(significant=False))
+    (out := tmp_path / "out").mkdir()
+
+    write_study(replace(results, displacement=nothing), out)
+
+    report, people_page = Page(out / "report.html"), Page(out / "people.html")
+    assert "script" not in report.tags | people_page.tags
+    assert table["participant_id"][0] in people_page.text
+    for words in (*HOSTILE, "No region differs", "no reproduction", "no SD", "class by class"):
+        assert words in report.text

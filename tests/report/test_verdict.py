@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import pytest
+
+from morphodx.cohort import Exclusion
+from morphodx.evaluation import Estimate
+from morphodx.report import answer
+
+
+def with_score(results, mean, low, high):
+    outcome = results.outcomes[results.headline]
+    metrics = outcome.metrics | {"balanced_accuracy": Estimate(mean, 0.01, (low, high))}
+    outcomes = results.outcomes | {results.headline: replace(outcome, metrics=metrics)}
+    return replace(results, outcomes=outcomes)
+
+
+def with_regions(results, regions):
+    return replace(results, displacement=replace(results.displacement, regions=regions))
+
+
+def test_an_interval_above_chance_is_called_better_than_chance(small_study):
+    text = answer(with_score(small_study, 0.7, 0.55, 0.812))
+
+    assert "70.0% (95% interval 55.0% to 81.2%), which is better than chance (50%)" in text
+    assert text.startswith("In 24 simulated people")
+
+
+@pytest.mark.parametrize("score", [(0.7, 0.5, 0.9), (0.3, 0.2, 0.4)])
+def test_any_other_interval_claims_nothing(small_study, score):
+    text = answer(with_score(small_study, *score))
+
+    assert "was not shown to tell" in text
+    assert "better than chance" not in text
+
+
+@pytest.mark.parametrize(
+    ("interval", "verb"),
+    [
+        ((0.01, 0.3), "beat"),
+        ((0.0, 0.3), "was not shown to beat"),
+        ((-0.3, -0.01), "did worse than"),
+    ],
+)
+def test_a_baseline_is_judged_by_the_interval_of_the_gain(small_study, interval, verb):
+    gain = {"balanced_accuracy": Estimate(sum(interval) / 2, 0.0, interval)}
+
+    text = answer(replace(small_study, gains={"baseline:brain-volume": gain}))
+
+    assert f"it {verb} brain volume alone" in text
+
+
+def test_only_significant_regions_are_named(small_study):
+    regions = small_study.displacement.regions.head(2).assign(
+        region=["Hippocampus", "Insula"],
+        side="left",
+        volume_change_percent=-12.3,
+        direction="smaller",
+        significant=[True, False],
+    )
+
+    assert "1 region: the left hippocampus (12% smaller)." in answer(
+        with_regions(small_study, regions)
+    )
+    assert "No region differed" in answer(
+        with_regions(small_study, regions.assign(significant=False))
+    )
+
+
+def test_failed_scans_are_counted_apart_from_rows_not_selected(small_study):
+    excluded = tuple(Exclusion(f"p{i}", f"p{i}.nii", "a reason") for i in range(3))
+    qc = small_study.qc.copy()
+    qc.loc[0, "qc"] = "fail"
+
+    text = answer(
+        replace(small_study, qc=qc, cohort=replace(small_study.cohort, excluded=excluded))
+    )
+
+    assert "1 scan that failed quality control and 2 rows" in text
