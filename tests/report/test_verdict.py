@@ -66,6 +66,12 @@ def test_only_significant_regions_are_named(small_study):
     )
 
 
+def test_no_test_is_not_reported_as_no_difference(small_study):
+    text = answer(with_regions(small_study, small_study.displacement.regions.head(0)))
+
+    assert "too few people or regions to test" in text
+
+
 def test_failed_scans_are_counted_apart_from_rows_not_selected(small_study):
     excluded = tuple(Exclusion(f"p{i}", f"p{i}.nii", "a reason") for i in range(3))
     qc = small_study.qc.copy()

@@ -77,6 +77,8 @@ def _against_baselines(results: Results) -> str:
 
 def _where(results: Results) -> str:
     regions, cohort = results.regions, results.cohort
+    if results.tested_regions.empty:
+        return "There were too few people or regions to test where the brains differ."
     if regions.empty:
         return f"No region differed significantly between {cohort.positive} and {cohort.control}."
     strongest = listed(_region(row) for _, row in regions.head(_NAMED_REGIONS).iterrows())

@@ -67,7 +67,7 @@ def _key_slices(found: DisplacementFindings, fraction: float) -> Figure:
     _variance_curve(sheet.axes(Box(0.7, 0.35, 3.5, 2.05)), found, fraction)
     others = [axis for axis in (2, 1, 0) if axis != found.slices.axis]
     sizes = [np.delete(_SHAPE, axis) for axis in others]
-    inches_per_mm = min(4.3 / sum(size[0] for size in sizes), 2.3 / _SHAPE.max())
+    inches_per_mm = min(4.15 / sum(size[0] for size in sizes), 2.3 / _SHAPE.max())
     left = 4.5
     for axis, size in zip(others, sizes, strict=True):
         box = Box(left, 0.35, *(inches_per_mm * size))
@@ -84,6 +84,7 @@ def _variance_curve(axes: Axes, found: DisplacementFindings, fraction: float) ->
     axes.plot(x[is_key], y[is_key], "o", color=AMBER, mec=MUTED, ms=5.5, label="Key slice")
     axes.plot(x[~is_key], y[~is_key], "o", color="white", mec=MUTED, ms=4, label="Other candidate")
     axes.axhline(fraction, color=MUTED, ls="--", lw=0.8, label=f"{fraction:.0%} of the largest")
+    axes.update_datalim([(x[0] - 1, 0), (x[-1] + 1, 0)])  # a single slice has no extent
     axes.set_ylim(0, 1.08 * max(curve.max(), 1))
     axes.set_xlabel(f"{slices.frame.space.name} {'xyz'[slices.axis]} (mm)")
     axes.set_ylabel("Inter-class variance (relative)")

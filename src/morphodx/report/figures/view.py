@@ -32,7 +32,9 @@ class View:
 
     @classmethod
     def of_slices(cls, slices: Slices) -> "View":
-        return cls.around(slices.take(slices.frame.reach).max(axis=0), slices.axis, slices.spacing_mm)
+        return cls.around(
+            slices.take(slices.frame.reach).max(axis=0), slices.axis, slices.spacing_mm
+        )
 
     @property
     def size_mm(self) -> Floats:
