@@ -82,9 +82,7 @@ def main():
 
     registration, learning = peer_seconds()
     peer = registration + learning
-    print(
-        f"peer on {CORES} cores: {peer:.0f} s ({registration:.0f} registration, {learning:.0f} folds)"
-    )
+    print(f"peer, {CORES} cores: {peer:.0f} s ({registration:.0f} level set, {learning:.0f} folds)")
     for case, (seconds, megabytes) in ours.items():
         print(f"{case:44} {seconds:5.1f} s {peer / seconds:5.1f}x {megabytes:5.0f} MB")
     for pipeline, scores in results["pipelines"].items():

@@ -7,11 +7,11 @@ from functools import cache
 
 import numpy as np
 from nibabel.affines import apply_affine
-from numba import njit
 from numpy.typing import NDArray
 
 from morphodx.atlas.packaged import packaged_file, packaged_volume
 from morphodx.image.volume import Floats, Volume
+from morphodx.runtime.kernels import kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ def _ball(radius: int) -> NDArray[np.int32]:
     return offsets[order[squared[order] <= radius**2]].astype(np.int32, "C")
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _nearest(
     labels: NDArray[np.uint16],
     wanted: NDArray[np.bool_],

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
+from morphodx.runtime.kernels import inlined_kernel, kernel
 
 
 def resample(
@@ -27,14 +27,14 @@ def resample(
     return Volume(out.astype(source.data.dtype) if nearest else out, grid)
 
 
-@njit(inline="always")
+@inlined_kernel
 def _corners(position: float, size: int, nearest: bool) -> tuple[int, int, Any]:
     position = min(max(position, 0.0), size - 1.0)
     low = int(position + 0.5) if nearest else int(position)
     return low, min(low + 1, size - 1), np.float32(0.0 if nearest else position - low)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _resample(source: Floats32, m: Floats, nearest: bool, out: NDArray[np.float32]) -> None:
     nx, ny, nz = source.shape
     for i in range(out.shape[0]):

@@ -1,25 +1,18 @@
 """Separable Gaussian smoothing."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 from numpy.typing import ArrayLike, NDArray
 
 from morphodx.image.volume import Floats32
 from morphodx.runtime.errors import MorphodxError
+from morphodx.runtime.kernels import inner_kernel, kernel
 
 # Each pass adds this many taps to a block of values that stays in the first-level cache.
 _TAPS_A_PASS = 5
 _BLOCK = 2048
-
-_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-kernel = njit(cache=True, nogil=True, **_OPTIONS)
-# For what only kernels call: it compiles sooner without a Python entry point.
-_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-inner_kernel = njit(**_INNER_OPTIONS)
-inlined_kernel = njit(forceinline=True, **_INNER_OPTIONS)
 
 Taps = tuple[Floats32, Floats32, Floats32]
 

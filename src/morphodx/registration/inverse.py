@@ -3,8 +3,8 @@
 import numpy as np
 from numba import uint64
 
-from morphodx.image.smooth import inlined_kernel, kernel
 from morphodx.image.volume import Floats32
+from morphodx.runtime.kernels import inlined_kernel, kernel
 
 Triple = tuple[float, float, float]
 

@@ -10,12 +10,13 @@ import numpy as np
 from numba import uint64
 from numpy.typing import ArrayLike
 
-from morphodx.image.smooth import Taps, gaussian_taps, inner_kernel, kernel, smooth_into
+from morphodx.image.smooth import Taps, gaussian_taps, smooth_into
 from morphodx.image.volume import Floats32
 from morphodx.registration.layout import pack_pair
 from morphodx.registration.pyramid import Level, pyramid, refine_field
 from morphodx.registration.sample import IDENTITY, NO_FIELD, sample_into
 from morphodx.runtime.errors import MorphodxError
+from morphodx.runtime.kernels import inner_kernel, kernel
 
 _FIELD_SIGMA = 1.0
 # Added to |∇W|, so that flat regions, whose gradient has no direction, stay still.

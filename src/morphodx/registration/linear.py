@@ -6,11 +6,11 @@ import numpy as np
 from numba import uint64
 from numpy.typing import ArrayLike
 
-from morphodx.image.smooth import kernel
 from morphodx.image.volume import Floats, Floats32
 from morphodx.registration.layout import pack_pair
 from morphodx.registration.pyramid import Level, pyramid
 from morphodx.registration.sample import NO_FIELD, sample_into
+from morphodx.runtime.kernels import kernel
 
 _MAX_STEPS = 30
 _TOLERANCE_VOXELS = 0.02

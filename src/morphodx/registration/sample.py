@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types, uint64
 from numba.extending import intrinsic
 
-from morphodx.image.smooth import kernel
 from morphodx.image.volume import Floats32
+from morphodx.runtime.kernels import kernel
 
 IDENTITY = np.eye(4, dtype=np.float32)
 NO_FIELD = np.empty((0, 0, 0, 0), np.float32)
