@@ -23,7 +23,21 @@ Location = str | PathLike[str]
 
 _FINISHED = ("report.html", "results.json")
 _STUDY_TABLES = ("predictions", "regions", "regions_tested", "metrics", "demographics", "qc")
-_STUDY_FILES = (*_FINISHED, "people.html", *(f"{n}.tsv" for n in (*_STUDY_TABLES, "excluded")))
+_STUDY_MAPS = (
+    *("mean_t1_controls", "mean_t1_patients", "volume_change_percent"),
+    *("share_past_threshold_controls", "share_past_threshold_patients"),
+)
+_STUDY_FIGURES = (
+    *("scores", "roc", "confusion", "region_maps", "preparation", "mean_brains", "key_slices"),
+    *("registration_steps", "key_slice_fields"),
+)
+_STUDY_FILES = (
+    *_FINISHED,
+    "people.html",
+    *(f"{name}.tsv" for name in (*_STUDY_TABLES, "excluded")),
+    *(f"maps/{name}.nii.gz" for name in _STUDY_MAPS),
+    *(f"figures/{name}.png" for name in _STUDY_FIGURES),
+)
 _PAIR_IMAGES = ("field", "transform", "warped", "points")
 _PAIR_FILES = ("regions.tsv", "registration.png", *(f"{n}.nii.gz" for n in _PAIR_IMAGES))
 

@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from morphodx import api, report
 from morphodx.cli import main
 from morphodx.cohort.simulate import PLANTED
 from morphodx.evaluation import METRICS
@@ -31,6 +33,32 @@ def test_the_demo_finds_what_was_planted_and_says_that_it_is_simulated(tmp_path)
         assert all(set(scores[name]) == {"mean", "sd", "ci95"} for name in METRICS)
     assert results["pipelines"][results["headline"]]["auc"]["mean"] > 0.8
     assert (tmp_path / "notes.txt").read_text() == "mine"
+    written = json.loads((tmp_path / ".morphodx-files.json").read_text())
+    assert set(written) == set(api._STUDY_FILES)
+
+
+@pytest.mark.parametrize("name", ["figures/roc.png", "maps"])
+def test_a_file_in_the_way_is_named_before_the_long_work(small_table, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+
+    result = morphodx("run", small_table, "--out", tmp_path, "--repeats", 1)
+
+    assert result.exit_code == 1
+    assert result.stderr.startswith(f"Error: {tmp_path / name} ")
+
+
+def test_a_killed_run_leaves_no_files(small_table, tmp_path, monkeypatch):
+    def write_and_be_killed(_, folder):
+        (folder / "results.json").touch()
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(report, "write_study", write_and_be_killed)
+
+    result = morphodx("run", small_table, "--out", tmp_path, "--folds", 2, "--repeats", 1)
+
+    assert result.exit_code == 130
+    assert not list(tmp_path.iterdir())
 
 
 def test_inspect_accounts_for_everyone(small_table):

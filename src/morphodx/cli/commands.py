@@ -1,6 +1,7 @@
 """The commands. Each passes its options to the function of the same name in `morphodx`."""
 
 import json
+import signal
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ _INTERRUPTED = 130
 
 class _PlainErrors(click.Group):
     def invoke(self, context: click.Context) -> Any:
+        # A scheduler's stop request then tidies up as Ctrl-C does.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(context)
         except MorphodxError as error:
@@ -29,6 +32,8 @@ class _PlainErrors(click.Group):
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Finished scans are cached; run it again to go on.", err=True)
             context.exit(_INTERRUPTED)
+        finally:
+            signal.signal(signal.SIGTERM, previous)
 
 
 @click.group(cls=_PlainErrors, context_settings={"help_option_names": ["-h", "--help"]})

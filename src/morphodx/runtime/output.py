@@ -80,6 +80,11 @@ def _claim(folder: Path, staging: Path, checksums: dict[str, list[str]]) -> None
 
 def _refuse_foreign(folder: Path, names: Sequence[str], ours: dict[str, list[str]]) -> None:
     for name in names:
+        if (parent := (folder / name).parent).is_file():
+            raise MorphodxError(
+                f"{parent} is a file, where the results need a folder. Move it, or choose another "
+                "output folder."
+            )
         if (folder / name).exists() and name not in ours:
             raise MorphodxError(
                 f"{folder / name} would be replaced, but morphodx did not write it, or it was "
