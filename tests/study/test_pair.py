@@ -9,7 +9,7 @@ import morphodx
 from morphodx.atlas import whole_brain_grid
 from morphodx.cohort.simulate import simulate_scan
 from morphodx.image.files import to_nifti
-from morphodx.image.volume import Grid
+from morphodx.image.volume import Grid, Volume
 
 GRID = whole_brain_grid(3.0)
 
@@ -28,7 +28,7 @@ def test_a_larger_left_ventricle_is_found(tmp_path, grid):
     healthy = save(simulate_scan(grid), tmp_path / "healthy.nii")
     patient = save(simulate_scan(grid, atrophy=1.0), tmp_path / "patient.nii")
 
-    found = morphodx.register(healthy, patient, tmp_path / "out")
+    found = morphodx.register(healthy, patient, tmp_path / "out", threshold_mm=3)
 
     assert found.grid.to_mm(np.argwhere(found.points))[:, 0].mean() < -5
     ventricle = found.regions.set_index(["region", "side"]).loc[("Lateral Ventricle", "left")]
@@ -48,3 +48,26 @@ def test_itk_applies_the_transform_between_scans_that_lie_far_apart(tmp_path):
     warped = sitk.Resample(sitk.ReadImage(moving), target, sitk.DisplacementFieldTransform(field))
     images = [sitk.GetArrayFromImage(image).ravel() for image in (warped, target)]
     assert np.corrcoef(images)[0, 1] > 0.99
+
+
+def test_anatomy_that_the_moving_scan_lacks_is_no_displacement(tmp_path):
+    whole = to_nifti(simulate_scan(GRID))
+    nib.save(whole, tmp_path / "whole.nii")
+    nib.save(whole.slicer[:, :, 20:], tmp_path / "cropped.nii")
+    nib.save(whole.slicer[:, 30:34], tmp_path / "slab.nii")
+
+    assert not morphodx.register(tmp_path / "cropped.nii", tmp_path / "whole.nii").points.any()
+    with pytest.raises(morphodx.MorphodxError, match=r"slab\.nii covers only \d+%"):
+        morphodx.register(tmp_path / "slab.nii", tmp_path / "whole.nii")
+
+
+@pytest.mark.parametrize("background", [0, np.nan])
+def test_a_z_scored_brain_matches_its_original(tmp_path, background):
+    data = simulate_scan(GRID).data
+    brain = data[data > 0]
+    scores = np.where(data > 0, (data - brain.mean()) / brain.std(), background)
+    original = save(Volume(data, GRID), tmp_path / "original.nii")
+
+    found = morphodx.register(save(Volume(scores, GRID), tmp_path / "z.nii"), original)
+
+    assert not found.points.any()

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from nibabel.affines import from_matvec
 
+import morphodx
 from morphodx import MorphodxError
 from morphodx.atlas import T88
 from morphodx.cohort import load_cohort
@@ -104,6 +105,20 @@ def test_a_persons_scans_share_a_fold_and_three_classes_work(table):
     assert results.summary()["cohort"]["classes"] == {"NC": 5, "MCI": 5, "AD": 4}
 
 
+@pytest.mark.parametrize("labels", [["NC", "AD"] * 8, ["NC", "AD", "MCI", "AD"] * 4])
+def test_controls_stay_controls_when_they_are_the_positive_class(table, labels):
+    rewrite(table, lambda t: t.assign(diagnosis=labels))
+    usual, turned = (
+        morphodx.run(table, positive=name, folds=4, repeats=1, progress=False)
+        for name in ("AD", "NC")
+    )
+
+    assert turned.summary()["cohort"]["positive"] == "NC"
+    pd.testing.assert_frame_equal(turned.tested_regions, usual.tested_regions)
+    for name, image in usual.maps.items():
+        np.testing.assert_array_equal(turned.maps[name].dataobj, image.dataobj)
+
+
 def cut(table):
     scan(table, 5).write_bytes(scan(table, 5).read_bytes()[:-100])
 
@@ -118,8 +133,20 @@ def copy(table):
     nib.save(nib.as_closest_canonical(nib.load(scan(table, 0))), scan(table, 5))
 
 
+def copy_in_8_bits(table):
+    data = nib.load(scan(table, 0)).get_fdata()
+    image = nib.Nifti1Image(np.rint(255 * data / data.max()).astype(np.uint8), SLAB.vox_to_mm)
+    nib.save(image, scan(table, 5))
+
+
 @pytest.mark.parametrize(
-    ("spoil", "cause"), [(cut, "cut short"), (mirror, "different grids"), (copy, "same image")]
+    ("spoil", "cause"),
+    [
+        (cut, "cut short"),
+        (mirror, "different grids"),
+        (copy, "same image"),
+        (copy_in_8_bits, "same image"),
+    ],
 )
 def test_a_bad_file_is_named_before_any_registration(table, tmp_path, spoil, cause):
     spoil(table)

@@ -5,6 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from morphodx.cohort.positive import control_and_patient
+
 
 @dataclass(frozen=True)
 class Exclusion:
@@ -23,7 +25,7 @@ class Cohort:
     """
 
     scans: pd.DataFrame
-    classes: tuple[str, ...]  # controls first, the positive class last
+    classes: tuple[str, ...]  # from health to dementia, but the positive class last
     positive_reason: str  # why that class is the positive one, to follow "because"
     label_column: str
     excluded: tuple[Exclusion, ...] = ()
@@ -34,7 +36,11 @@ class Cohort:
 
     @property
     def control(self) -> str:
-        return self.classes[0]
+        return control_and_patient(self.classes)[0]
+
+    @property
+    def patient(self) -> str:
+        return control_and_patient(self.classes)[1]
 
     def people_by_class(self) -> dict[str, int]:
         """Count people; one whose label changes between scans counts in each class."""

@@ -27,6 +27,16 @@ def order_classes(people: Mapping[str, int], positive: str | None) -> tuple[tupl
     return (*(name for name in names if name != chosen), chosen), reason
 
 
+def control_and_patient(classes: tuple[str, ...]) -> tuple[str, str]:
+    """Return the two of the ordered classes that regions and maps compare.
+
+    Controls stay controls when --positive names them, or atrophy would be reported as growth.
+    """
+    if _stage(classes[-1]) < _stage(classes[0]):
+        return classes[-1], classes[-2]
+    return classes[0], classes[-1]
+
+
 def _stage(name: str) -> int:
     return _STAGE_BY_NAME.get(name_key(name), _UNKNOWN)
 

@@ -40,7 +40,7 @@ def _how_well(results: Results) -> str:
     mean, low, high = (percent(value, 1) for value in (estimate.mean, *estimate.ci95))
     people = f"{cohort.summary()['people']:,}{' simulated' * results.simulated} people"
     classes = (
-        f"{cohort.positive} from {cohort.control}"
+        f"{cohort.patient} from {cohort.control}"
         if len(cohort.classes) == 2
         else f"{listed(cohort.classes)} apart"
     )
@@ -80,11 +80,11 @@ def _where(results: Results) -> str:
     if results.tested_regions.empty:
         return "There were too few people or regions to test where the brains differ."
     if regions.empty:
-        return f"No region differed significantly between {cohort.positive} and {cohort.control}."
+        return f"No region differed significantly between {cohort.patient} and {cohort.control}."
     strongest = listed(_region(row) for _, row in regions.head(_NAMED_REGIONS).iterrows())
     lead = ", most clearly" if len(regions) > _NAMED_REGIONS else ":"
     return (
-        f"{cohort.positive} differed from {cohort.control} in "
+        f"{cohort.patient} differed from {cohort.control} in "
         f"{counted(len(regions), 'region')}{lead} {strongest}."
     )
 

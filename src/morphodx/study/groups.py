@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from morphodx.cohort import Cohort
 from morphodx.features.displacement import register_slices
 from morphodx.features.pair import Registration
 from morphodx.features.slices import Slices
@@ -17,8 +18,9 @@ from morphodx.study.settings import Settings
 class GroupDescription:
     """Running sums by class. A person counts once, by their first scan."""
 
-    def __init__(self, slices: Slices, classes: tuple[str, ...], settings: Settings) -> None:
-        self._slices, self._classes, self._settings = slices, classes, settings
+    def __init__(self, slices: Slices, cohort: Cohort, settings: Settings) -> None:
+        self._slices, self._cohort, self._settings = slices, cohort, settings
+        classes = cohort.classes
         self._regions = SliceRegions(slices)
         self._seen: dict[str, set[str]] = {}
         self._people: Counter[str] = Counter()
@@ -49,7 +51,7 @@ class GroupDescription:
 
     def findings(self, chosen_share: Floats) -> DisplacementFindings:
         slices, settings, people = self._slices, self._settings, self._people
-        control, patient = self._classes[0], self._classes[-1]
+        control, patient = self._cohort.control, self._cohort.patient
         mean_t1 = {name: total / np.float32(people[name]) for name, total in self._t1.items()}
         means = np.moveaxis(np.stack(list(mean_t1.values())), 1 + slices.axis, 0)
         variance = len(mean_t1) ** 2 * means.var(axis=1).sum(axis=(1, 2), dtype=np.float64)

@@ -6,6 +6,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 from nibabel.affines import apply_affine, from_matvec
+from numpy.typing import NDArray
 
 from morphodx.atlas import MIN_TEMPLATE_FIT, recognise_space
 from morphodx.features.frame import make_frame
@@ -20,6 +21,7 @@ from morphodx.study.pair_regions import COLUMNS, name_points
 from morphodx.study.survey import read_standard
 
 _FOREGROUND = 0.05  # of white matter
+_MIN_COVERED = 0.5  # of the reference's anatomy
 
 
 def register_pair(
@@ -27,14 +29,23 @@ def register_pair(
 ) -> PairFindings:
     moving, reference = _read(moving_path), _read(reference_path)
     grid = reference.grid
-    start = _starting_shift(moving, reference)
+    headers_agree = _headers_agree(moving, reference)
+    shift_mm = np.zeros(3) if headers_agree else _centre_mm(moving) - _centre_mm(reference)
+    start = from_matvec(np.eye(3), shift_mm)
     on_grid = resample(moving, grid, grid_mm_to_source_mm=start).data
+    target = _common_scale(reference.data)
+    covered = _covered(moving.grid, grid, start)
+    if (share := covered[target > target.mean()].mean()) < _MIN_COVERED:
+        raise MorphodxError(
+            f"{moving_path} covers only {share:.0%} of the anatomy in {reference_path}. Give two "
+            "images of the same anatomy, with the smaller one as the reference."
+        )
+    if headers_agree:
+        # Else the moving brain would be stretched over anatomy that its scan does not show.
+        target = target * covered
     axes = _long_axes(grid)
     pair = register_arrays(
-        _common_scale(on_grid.squeeze()),
-        _common_scale(reference.data.squeeze()),
-        grid.spacing_mm[axes],
-        iterations,
+        _common_scale(on_grid.squeeze()), target.squeeze(), grid.spacing_mm[axes], iterations
     )
     in_array = np.eye(4)
     in_array[np.ix_([*axes, 3], [*axes, 3])] = pair.reference_mm_to_moving_mm
@@ -43,6 +54,7 @@ def register_pair(
 
     is_tissue = np.maximum(pair.reference, pair.moved) > _FOREGROUND
     points = ((pair.length_mm > threshold_mm) & is_tissue).reshape(grid.shape)
+    points &= _covered(moving.grid, grid, rigid)
     space, fit = recognise_space(reference)
     if fit < MIN_TEMPLATE_FIT:
         nameless = pd.DataFrame(columns=COLUMNS)
@@ -93,13 +105,16 @@ def _common_scale(image: Floats32) -> Floats32:
     return values / np.percentile(values[values > values.mean()], 90)
 
 
-def _starting_shift(moving: Volume, reference: Volume) -> Floats:
-    """Return the shift between the centres of mass, unless the headers already agree."""
-    if moving.grid.matches(reference.grid) or all(
+def _headers_agree(moving: Volume, reference: Volume) -> bool:
+    return moving.grid.matches(reference.grid) or all(
         recognise_space(volume)[1] >= MIN_TEMPLATE_FIT for volume in (moving, reference)
-    ):
-        return np.eye(4)
-    return from_matvec(np.eye(3), _centre_mm(moving) - _centre_mm(reference))
+    )
+
+
+def _covered(moving: Grid, grid: Grid, grid_mm_to_moving_mm: Floats) -> NDArray[np.bool_]:
+    """Return the voxels of `grid` that lie in the moving scan's field of view."""
+    view = Volume(np.ones(moving.shape, bool), moving)
+    return resample(view, grid, grid_mm_to_source_mm=grid_mm_to_moving_mm, nearest=True).data
 
 
 def _centre_mm(volume: Volume) -> Floats:

@@ -75,7 +75,7 @@ class Results:
     @cached_property
     def maps(self) -> dict[str, nib.Nifti1Image]:
         """Group maps. Their names hold no class name, which is the user's text."""
-        found, control, patient = self.displacement, self.cohort.control, self.cohort.positive
+        found, control, patient = self.displacement, self.cohort.control, self.cohort.patient
         arrays = {
             "mean_t1_controls": found.mean_t1[control],
             "mean_t1_patients": found.mean_t1[patient],

@@ -30,7 +30,7 @@ def run_study(cohort: Cohort, settings: Settings, workers: Workers, cache: Cache
     _folds_of(cohort, settings)  # too few people is an error before any scan is read
     survey = survey_scans(cohort, workers)
     slices = candidate_slices(survey.frame, recipe.plane, recipe.slice_step_mm)
-    groups = GroupDescription(slices, cohort.classes, settings)
+    groups = GroupDescription(slices, cohort, settings)
     watch.lap("check")
 
     rows = list(cohort.scans[["participant_id", "label", "scan"]].itertuples(index=False))

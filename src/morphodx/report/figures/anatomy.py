@@ -49,15 +49,16 @@ def _mean_brains(results: Results) -> Figure:
     found, slices = results.displacement, results.displacement.slices
     labels = class_labels(results.cohort.classes)
     means = np.array([slices.take(found.mean_t1[name]) for name in labels])
-    difference = 100 * (means[-1] - means[0])
+    control, patient = results.cohort.control, results.cohort.patient
+    background = slices.take(found.mean_t1[control])
+    difference = 100 * (slices.take(found.mean_t1[patient]) - background)
     scale = Scale.fitted("% of white matter's intensity", difference, signed=True)
     rows = {
-        place: [*map(grey, means[:, k]), scale.paint(difference[k], means[0, k])]
+        place: [*map(grey, means[:, k]), scale.paint(difference[k], background[k])]
         for place, k in shown_slices(found, 2).items()
     }
     montage = Montage(View.of_slices(slices), len(rows), len(labels) + 1)
-    control, *_, patient = labels.values()
-    montage.table([*labels.values(), f"{patient} − {control}"], rows)
+    montage.table([*labels.values(), f"{labels[patient]} − {labels[control]}"], rows)
     montage.colour_bar(len(labels), scale)
     return montage.figure
 

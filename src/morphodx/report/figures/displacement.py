@@ -17,7 +17,8 @@ from morphodx.study.results import Results
 @house_style()
 def draw(results: Results) -> dict[str, Figure]:
     found = results.displacement
-    control, *_, patient = class_labels(results.cohort.classes).values()
+    labels = class_labels(results.cohort.classes)
+    control, patient = labels[results.cohort.control], labels[results.cohort.patient]
     return {
         "registration_steps": _steps(found, found.mean_pair, control, patient),
         "key_slice_fields": _key_slice_fields(found, control, patient),

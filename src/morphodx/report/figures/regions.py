@@ -16,10 +16,11 @@ from morphodx.study.results import Results
 def draw(results: Results) -> dict[str, Figure]:
     found, cohort = results.displacement, results.cohort
     slices, threshold = found.slices, millimetres(found.threshold_mm)
-    control, *_, patient = class_labels(cohort.classes).values()
+    labels = class_labels(cohort.classes)
+    control, patient = labels[cohort.control], labels[cohort.patient]
     change = slices.take(found.volume_change_percent)
     shares = 100 * np.array(
-        [slices.take(found.share_past[name]) for name in (cohort.control, cohort.positive)]
+        [slices.take(found.share_past[name]) for name in (cohort.control, cohort.patient)]
     )
     change_scale = Scale.fitted("Smaller or larger (%)", change, signed=True)
     share_scale = Scale.fitted(f"People whose point moves past {threshold} (%)", shares)

@@ -80,7 +80,7 @@ def _roc(results: Results) -> Figure:
         row, column = divmod(index, columns)
         left = 1.5 if columns == 1 else 0.65 + column * (side + 0.7)
         box = Box(left, 0.3 + row * (side + 0.85), side, side)
-        rest = labels[results.cohort.control] if len(labels) == 2 else "the rest"
+        rest = labels[results.cohort.classes[0]] if len(labels) == 2 else "the rest"
         sheet.text(box.centre, box.top - 0.14, f"{labels[name]} against {rest}")
         axes = sheet.axes(box)
         axes.plot([0, 1], [0, 1], color=RULE, lw=0.8)
