@@ -71,3 +71,19 @@ def test_a_z_scored_brain_matches_its_original(tmp_path, background):
     found = morphodx.register(save(Volume(scores, GRID), tmp_path / "z.nii"), original)
 
     assert not found.points.any()
+
+
+def test_a_cut_edge_does_not_change_the_volume_of_a_region_above_it(tmp_path):
+    healthy = to_nifti(simulate_scan(GRID, seed=1))
+    nib.save(healthy, tmp_path / "whole.nii")
+    nib.save(healthy.slicer[:, :, 20:], tmp_path / "cropped.nii")
+    patient = save(simulate_scan(GRID, atrophy=1.0, seed=2), tmp_path / "patient.nii")
+
+    whole, cropped = (
+        morphodx.register(tmp_path / name, patient, threshold_mm=3)
+        .regions.set_index(["region", "side"])
+        .loc[("Lateral Ventricle", "left"), "volume_change_percent"]
+        for name in ("whole.nii", "cropped.nii")
+    )
+
+    assert cropped == pytest.approx(whole, rel=0.25)

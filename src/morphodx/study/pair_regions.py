@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from morphodx.atlas import regions_on, template_fit
 from morphodx.features.frame import Frame, to_common_scale
 from morphodx.features.pair import Registration
-from morphodx.registration import jacobian_determinant
+from morphodx.registration import apply_matrix, jacobian_determinant, warp
 from morphodx.study.regions import directions, own_substance
 
 COLUMNS = ("region", "side", "gyrus", "brodmann", "voxels", "volume_change_percent", "direction")
@@ -24,9 +24,14 @@ def name_points(points: NDArray[np.bool_], pair: Registration, frame: Frame) -> 
     if fits[0] > fits[1]:
         index = _carried(index.squeeze(), pair).reshape(shape)
 
+    # Interpolation fades a cut edge to zero, and the faded voxels would pass for the CSF level.
+    shown = apply_matrix(
+        (pair.moving > 0).astype(np.float32), pair.reference_mm_to_moving_mm, pair.spacing_mm
+    )
+    warped = pair.warped * (warp(shown, pair.field_mm, pair.spacing_mm) > 0.99)
     in_reference, in_moving = (
         own_substance(to_common_scale(t1.reshape(shape), frame), index, atlas).ravel()
-        for t1 in (pair.reference, pair.warped)
+        for t1 in (pair.reference, warped)
     )
     # The field leads from the reference to the moving brain, so its Jacobian is moving/reference.
     in_moving *= jacobian_determinant(pair.field_mm, pair.spacing_mm).ravel()
