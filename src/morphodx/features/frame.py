@@ -60,8 +60,9 @@ def _rescale(t1: Floats32, brain: NDArray[np.bool_], reach: NDArray[np.bool_]) -
 def _tissue_levels(intensities: Floats32) -> Floats:
     """Return the CSF, grey and white levels, by k-means on the sorted intensities."""
     values = np.sort(intensities[:: 1 + len(intensities) // 200_000]).astype(np.float64)
-    # Leave out what a skull strip has blanked, and vessels and fat.
-    values = values[np.searchsorted(values, values[0], "right") : int(0.995 * len(values))]
+    # Leave out vessels and fat, and what a skull strip has blanked or resampling has faded.
+    values = values[: int(0.995 * len(values)) + 1]
+    values = values[np.searchsorted(values, values[0] + 0.03 * np.ptp(values), "right") :]
     if len(values) < 30 or values[0] == values[-1]:
         raise ScanError("it shows no contrast inside the brain. Give a T1 image, not a mask")
     sums = np.concatenate([[0], np.cumsum(values)])
