@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 
 Arrays = Mapping[str, NDArray[Any]]
 
-_PER_SCAN_LAYERS = ("image", "registration", "atlas", "features")
+_PER_SCAN_LAYERS = ("image", "registration", "atlas", "preprocess", "features")
 
 
 def digest(*parts: object) -> str:

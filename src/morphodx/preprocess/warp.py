@@ -1,0 +1,41 @@
+"""Deform the template onto an aligned head."""
+
+from functools import cache
+
+import numpy as np
+
+from morphodx.image.volume import Floats32
+from morphodx.preprocess.bias import estimate_bias
+from morphodx.preprocess.priors import Priors
+from morphodx.preprocess.sampling import halved, on_grid, smoothed
+from morphodx.registration.greedy import Stage, greedy
+
+_STAGES = (Stage(20, 1.5, 0.6), Stage(20, 1.5, 0.5), Stage(14, 1.2, 0.45))  # at 8, 4 and 2 mm
+_TEMPLATE_WHITE = 0.87
+_TEMPLATE_CSF = 0.3  # of white matter: a stripped template gets it back around the brain
+_BRIGHTEST = 1.15
+_RING_MM = 3.0
+
+
+def fit_template(aligned: Floats32, priors: Priors) -> Floats32:
+    """Return the field on `WORK_GRID`, in its voxels, with template(x + field(x)) ≈ aligned(x)."""
+    gain = estimate_bias(aligned, priors.grey, priors.white)
+    heads = _pyramid(np.minimum(aligned / gain, _BRIGHTEST)[None])
+    field = np.zeros((3, *heads[0].shape[1:]), np.float32)
+    for template, head, stage in zip(_templates(priors), heads, _STAGES, strict=True):
+        if head is not heads[0]:
+            field = on_grid(2 * field, head.shape[1:], np.diag([0.5, 0.5, 0.5, 1]))
+        greedy(template, head[0], field, stage)
+    return field
+
+
+@cache
+def _templates(priors: Priors) -> list[Floats32]:
+    t1 = np.maximum(smoothed(priors.t1[None], 0.45)[0] / _TEMPLATE_WHITE, _TEMPLATE_CSF)
+    weight = np.clip((_RING_MM - priors.from_brain_mm) / 2 + 0.5, 0, 1)
+    return _pyramid(np.stack([t1, weight]))
+
+
+def _pyramid(stack: Floats32) -> list[Floats32]:
+    half = halved(stack)
+    return [halved(half), half, stack]
