@@ -7,7 +7,10 @@ from morphodx.runtime.errors import MorphodxError
 
 if TYPE_CHECKING:
     from morphodx import learn, registration, stats
-    from morphodx.api import demo, inspect, register, run
+    from morphodx.api.demo import demo
+    from morphodx.api.inspect import inspect
+    from morphodx.api.register import register
+    from morphodx.api.run import run
 
 __all__ = [
     "MorphodxError",
@@ -26,7 +29,7 @@ def __getattr__(name: str) -> Any:
     if name in ("learn", "registration", "stats"):
         return import_module(f"morphodx.{name}")
     if name in __all__:
-        return getattr(import_module("morphodx.api"), name)
+        return getattr(import_module(f"morphodx.api.{name}"), name)
     if name == "__version__":
         return import_module("importlib.metadata").version("morphodx")
     raise AttributeError(f"module 'morphodx' has no attribute {name!r}")

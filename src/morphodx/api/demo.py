@@ -1,0 +1,28 @@
+"""A study on a simulated cohort."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from morphodx.api.arguments import Location, make_workers
+from morphodx.api.run import STUDY_FILES, run
+from morphodx.runtime.output import check_output_folder, output_folder
+
+if TYPE_CHECKING:
+    from morphodx.study.results import Results
+
+
+def demo(
+    out: Location = "morphodx-demo",
+    *,
+    jobs: int | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> "Results":
+    """Simulate a whole-brain cohort in `out`/simulated-cohort, and `run` it with `options`."""
+    from morphodx.cohort.simulate import simulate_cohort
+
+    folder = Path(out) / "simulated-cohort"
+    check_output_folder(Path(out), STUDY_FILES)
+    with output_folder(folder, last=["participants.tsv"]) as staging:
+        table = simulate_cohort(staging, workers=make_workers(jobs, progress))
+    return run(folder / table.name, out, jobs=jobs, progress=progress, **options)

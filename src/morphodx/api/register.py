@@ -1,0 +1,40 @@
+"""One pair of scans."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from morphodx.api.arguments import Location
+from morphodx.runtime.output import check_output_folder, output_folder
+from morphodx.runtime.tables import write_tsv
+
+if TYPE_CHECKING:
+    from morphodx.study.findings import PairFindings
+
+_PAIR_IMAGES = ("field", "transform", "warped", "points")
+_PAIR_FILES = ("regions.tsv", "registration.png", *(f"{n}.nii.gz" for n in _PAIR_IMAGES))
+
+
+def register(
+    moving: Location,
+    reference: Location,
+    out: Location | None = None,
+    *,
+    threshold_mm: float = 5.0,
+    iterations: int | None = None,
+) -> "PairFindings":
+    """Register two scans, rigidly and then by level-set motion; write into `out` if given."""
+    from morphodx.report import pair_figure
+    from morphodx.study.pair import pair_images, register_pair
+    from morphodx.study.settings import DisplacementSettings
+
+    chosen = DisplacementSettings(threshold_mm=threshold_mm, iterations=iterations)
+    if out is not None:
+        check_output_folder(Path(out), _PAIR_FILES, [Path(moving), Path(reference)])
+    found = register_pair(Path(moving), Path(reference), chosen.threshold_mm, chosen.iterations)
+    if out is not None:
+        with output_folder(Path(out), last=["regions.tsv"]) as staging:
+            for name, image in pair_images(found).items():
+                image.to_filename(staging / f"{name}.nii.gz")
+            pair_figure(found).savefig(staging / "registration.png")
+            write_tsv(found.regions, staging / "regions.tsv")
+    return found
