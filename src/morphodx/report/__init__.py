@@ -1,7 +1,22 @@
-"""Figures, pages and tables, from results alone."""
+"""Figures, pages and tables, from results alone.
 
-from morphodx.report.figures.pair import pair_figure
-from morphodx.report.study import write_study
-from morphodx.report.verdict import answer
+Names are imported on first use, so that the gallery loads without matplotlib or the study.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from morphodx.report.figures.pair import pair_figure
+    from morphodx.report.study import write_study
+    from morphodx.report.verdict import answer
 
 __all__ = ["answer", "pair_figure", "write_study"]
+
+_MODULES = {"answer": "verdict", "pair_figure": "figures.pair", "write_study": "study"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -18,9 +18,9 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def write_page(path: Path, **content: Any) -> None:
-    """Write the template that has the file's name."""
-    page = _environment().get_template(path.name).render(content)
+def write_page(path: Path, template: str | None = None, **content: Any) -> None:
+    """Write a template; by default, the one that has the file's name."""
+    page = _environment().get_template(template or path.name).render(content)
     path.write_text(page, encoding="utf-8")
 
 

@@ -23,6 +23,7 @@ def page_content(results: Results) -> dict[str, Any]:
     view = View.of_slices(found.slices)
     gallery = worst_first(results.qc).head(MAX_THUMBNAILS).to_dict("records")
     return {
+        "simulated": results.simulated,
         "view": view,
         "gallery": [row | {"picture": _thumbnail(results, row["scan"], view)} for row in gallery],
         "examples": [

@@ -33,6 +33,7 @@ def write_study(results: Results, folder: Path) -> dict[str, Figure]:
         pictures[name] = embed(image, png)
     write_page(
         folder / "report.html",
+        simulated=results.simulated,
         results=results,
         pictures=pictures,
         class_labels=class_labels(results.cohort.classes),

@@ -1,0 +1,35 @@
+"""The gallery of quality control, on its own page and in people.html."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from PIL import Image
+
+from morphodx.report.pages import embed, write_page
+
+
+def write_gallery(qc: pd.DataFrame, pictures: Mapping[str, NDArray[np.uint8]], path: Path) -> None:
+    """Write every scan into one page. `qc` has `scan`, `qc`, `reason` and `template_fit`.
+
+    A scan need have no picture. Each is asked for once, so `pictures` may load them on demand.
+    """
+    write_page(path, template="qc.html", simulated=False, qc=qc, gallery=entries(qc, pictures))
+
+
+def entries(qc: pd.DataFrame, pictures: Mapping[str, NDArray[np.uint8]]) -> list[dict[Any, Any]]:
+    """Return the rows, worst first, each with its picture as a data address or None."""
+    rows = worst_first(qc).to_dict("records")
+    for row in rows:
+        picture = pictures.get(row["scan"])
+        row["picture"] = None if picture is None else embed(Image.fromarray(picture))
+    return rows
+
+
+def worst_first(qc: pd.DataFrame) -> pd.DataFrame:
+    severity = qc["qc"].map({"fail": 0, "warn": 1, "pass": 2})
+    order = ["severity", "template_fit"]
+    return qc.assign(severity=severity).sort_values(order, na_position="first")[qc.columns]
