@@ -46,3 +46,16 @@ def small_study(small_table):
     from morphodx.study.settings import Settings
 
     return run_study(load_cohort(small_table), Settings(folds=4, repeats=3), Workers(), Cache())
+
+
+@pytest.fixture(scope="session")
+def raw_head(tmp_path_factory):
+    """The file of `simulate_head()`; `head_truth()` gives its pose and intracranial mask."""
+    from morphodx.cohort.simulate_head import simulate_head
+    from morphodx.image.files import to_nifti
+    from morphodx.image.volume import Volume
+
+    head = simulate_head()
+    path = tmp_path_factory.mktemp("raw") / "simulated_T1w.nii.gz"
+    to_nifti(Volume(np.rint(head.data).astype(np.int16), head.grid), space_code=1).to_filename(path)
+    return path
