@@ -1,0 +1,135 @@
+"""From a source to its anatomy and verdict: the one path that every raw scan takes."""
+
+import json
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache as once
+from functools import lru_cache, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphodx.image.volume import Grid, Volume
+from morphodx.preprocess import maps
+from morphodx.preprocess.anatomy import Anatomy
+from morphodx.preprocess.head import analyse_head
+from morphodx.preprocess.priors import Priors, load_priors
+from morphodx.preprocess.quality import Verdict, judge, qc_picture
+from morphodx.preprocess.sources import Scan, Source, content_key, read_source
+from morphodx.runtime.cache import Arrays, Cache, digest
+from morphodx.runtime.errors import ScanError
+
+_PRIORS_LOCK = threading.Lock()
+_latest_priors = lru_cache(maxsize=1)(load_priors)
+
+
+@dataclass(frozen=True, eq=False)
+class Processed:
+    """One scan's outcome. It can hold the whole scan, so keep only what you need of it.
+
+    A scan that fails quality control may still have an anatomy, for its picture and for a user
+    who overrules the verdict. Check `failed` before using its numbers.
+    """
+
+    source: Source
+    verdict: Verdict
+    anatomy: Anatomy | None
+    picture: NDArray[np.uint8] | None
+    notes: tuple[str, ...]
+    read: Callable[[], Scan]  # reads the files at most once, and only if they are needed
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict.qc == "fail"
+
+    @property
+    def volume(self) -> Volume:
+        return self.read().volume
+
+
+def process_scan(source: Source, cache: Cache) -> Processed:
+    """Analyse and judge a scan, or find it in the cache. A bad scan gets a failed verdict."""
+    read = once(partial(read_source, source))
+    try:
+        stored = cache.get(digest("head", content_key(source)), lambda: _analyse(read(), cache))
+    except ScanError as error:
+        return Processed(source, Verdict("fail", str(error)), None, None, (), read)
+    facts = json.loads(stored["facts"].item())
+    anatomy = Anatomy(
+        Grid(tuple(facts["shape"]), stored["vox_to_mm"]),
+        stored["affine"],
+        stored["field"],
+        stored["gain"],
+        tuple(slice(*side) for side in facts["box"]),
+        stored["tissues"],
+        facts["volumes_ml"],
+        facts["measures"],
+    )
+    verdict = Verdict(*facts["verdict"])
+    return Processed(source, verdict, anatomy, stored["picture"], tuple(facts["notes"]), read)
+
+
+def overruled(processed: Processed, decision: str | None) -> Processed:
+    """Apply the user's own `pass` or `fail`, if any. What could not be analysed cannot pass."""
+    if decision is None:
+        return processed
+    qc, reason = processed.verdict.qc, processed.verdict.reason
+    if processed.anatomy is None:
+        if decision == "fail":
+            return processed
+        verdict = Verdict("fail", f"an override cannot pass a scan that has no result: {reason}")
+    else:
+        found = f"{qc}: {reason}" if reason else qc
+        reason = f"set by the QC overrides; the checks said {found}"
+        verdict = Verdict("pass", reason) if decision == "pass" else Verdict("fail", reason)
+    return replace(processed, verdict=verdict)
+
+
+def aligned_t1(processed: Processed, grid: Grid) -> Volume:
+    """Return the corrected T1 inside the skull, through the affine alone, on a grid in MNI space.
+
+    White matter is 1.
+    """
+    if processed.anatomy is None:
+        raise ScanError(processed.verdict.reason)
+    t1 = maps.corrected(processed.volume, processed.anatomy)
+    return maps.aligned(maps.inside_skull(t1, processed.anatomy), processed.anatomy, grid)
+
+
+def shared_priors(cache: Cache) -> Priors:
+    """Return the priors, loaded once for all threads."""
+    with _PRIORS_LOCK:
+        return _latest_priors(cache)
+
+
+def _analyse(scan: Scan, cache: Cache) -> Arrays:
+    priors = shared_priors(cache)
+    lost = "no brain could be made out in it. Check that it is a T1 scan of a whole head"
+    try:
+        # What is no head can break the arithmetic anywhere. The other scans must go on.
+        with np.errstate(all="ignore"):
+            anatomy = analyse_head(scan.volume, priors)
+            if not all(np.isfinite(a).all() for a in (anatomy.field, anatomy.gain)):
+                raise ScanError(lost)
+            verdict = judge(scan, anatomy, priors)
+            picture = qc_picture(scan.volume, anatomy)
+    except (ArithmeticError, IndexError, ValueError) as error:
+        raise ScanError(f"{lost} ({type(error).__name__}: {error})") from error
+    facts = {
+        "shape": anatomy.grid.shape,
+        "box": [(side.start, side.stop) for side in anatomy.box],
+        "volumes_ml": anatomy.volumes_ml,
+        "measures": anatomy.measures,
+        "verdict": (verdict.qc, verdict.reason),
+        "notes": list(scan.notes),
+    }
+    return {
+        "facts": np.array(json.dumps(facts, default=lambda number: number.item())),
+        "vox_to_mm": anatomy.grid.vox_to_mm,
+        "affine": anatomy.template_mm_to_scan_mm,
+        "field": anatomy.field,
+        "gain": anatomy.gain,
+        "tissues": anatomy.tissues,
+        "picture": picture,
+    }

@@ -1,0 +1,77 @@
+"""The map between one scan and the template, in both directions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from nibabel.affines import from_matvec
+
+from morphodx.image.volume import Floats, Floats32, Grid
+from morphodx.preprocess.anatomy import Anatomy
+from morphodx.preprocess.folds import cell_ratios, unfolded
+from morphodx.preprocess.priors import WORK_GRID
+from morphodx.preprocess.sampling import on_grid
+from morphodx.registration.inverse import invert_into
+
+# The field keeps well clear of folding, so that its inverse can be held on the same grid.
+_LEAST_RATIO = 0.05
+_LEAST_INVERSE_RATIO = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    """An affine, and a field with its inverse. The aligned head is the scan through the affine.
+
+    The fields are (3, *field_grid.shape), in its voxels, and repeat their edge beyond it.
+    """
+
+    scan_grid: Grid
+    template_mm_to_scan_mm: Floats  # the affine alone
+    field_grid: Grid
+    aligned_to_template: Floats32
+    template_to_aligned: Floats32
+
+    @classmethod
+    def of(cls, anatomy: Anatomy) -> "Transform":
+        field = unfolded(anatomy.field, _LEAST_RATIO)
+        inverse = np.empty_like(field)
+        invert_into(field, inverse)
+        inverse = unfolded(inverse, _LEAST_INVERSE_RATIO)
+        return cls(anatomy.grid, anatomy.template_mm_to_scan_mm, WORK_GRID, field, inverse)
+
+    def into_scan(self, grid: Grid, scan_grid: Grid) -> "Lookup":
+        """Return where the voxels of `grid`, in template space, lie on a grid in the scan's."""
+        mm_to_field = np.linalg.inv(self.field_grid.vox_to_mm)
+        field_to_scan_mm = self.template_mm_to_scan_mm @ self.field_grid.vox_to_mm
+        field_to_scan = np.linalg.inv(scan_grid.vox_to_mm) @ field_to_scan_mm
+        return _lookup(grid, mm_to_field, self.template_to_aligned, field_to_scan)
+
+    def into_template(self, grid: Grid, template_grid: Grid) -> "Lookup":
+        """Return where the voxels of `grid`, in the scan's space, lie on a grid in the template's."""
+        mm_to_field = np.linalg.inv(self.template_mm_to_scan_mm @ self.field_grid.vox_to_mm)
+        field_to_template = np.linalg.inv(template_grid.vox_to_mm) @ self.field_grid.vox_to_mm
+        return _lookup(grid, mm_to_field, self.aligned_to_template, field_to_template)
+
+    def jacobian(self, grid: Grid) -> Floats32:
+        """Return the scan's volume for each unit of the template's, affine included, on `grid`."""
+        cells_to_mm = self.field_grid.vox_to_mm @ from_matvec(np.eye(3), np.full(3, 0.5))
+        ratios = cell_ratios(self.template_to_aligned)[1:]
+        ratios *= np.float32(abs(np.linalg.det(self.template_mm_to_scan_mm)))
+        return on_grid(ratios, grid.shape, np.linalg.inv(cells_to_mm) @ grid.vox_to_mm)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """Voxel x of one grid lies at matrix @ x + shifts[:, x], in the voxels of another."""
+
+    matrix: Floats
+    shifts: Floats32
+
+    def sample(self, stack: Floats32) -> Floats32:
+        """Interpolate a (channels, I, J, K) stack linearly; past its edge, it repeats the edge."""
+        return on_grid(stack, self.shifts.shape[1:], self.matrix, self.shifts)
+
+
+def _lookup(grid: Grid, mm_to_field: Floats, field: Floats32, field_to_target: Floats) -> Lookup:
+    to_field = mm_to_field @ grid.vox_to_mm
+    turned = np.tensordot(field_to_target[:3, :3].astype(np.float32), field, 1)
+    return Lookup(field_to_target @ to_field, on_grid(turned, grid.shape, to_field))
