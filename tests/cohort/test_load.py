@@ -76,7 +76,7 @@ def test_with_no_id_column_paths_must_name_the_person(table_of, tmp_path):
         ({"scan": ["", ""]}, "row 2: it names no scan.*2 of 2 rows"),
         ({"scan": ["a.nii", "gone.nii"]}, r"row 3: there is no file .*gone\.nii"),
         ({"scan": ["a.nii", "empty.nii"]}, r"row 3: .*empty\.nii is empty"),
-        ({"scan": ["a.nii", "folder"]}, "row 3: .*folder is not a file"),
+        ({"scan": ["a.nii", "folder"]}, "row 3: .*folder is empty"),
         ({"scan": ["a.nii", "x" * 300]}, "row 3: .*cannot be opened"),
         ({"age": [1, 2], "diagnosis": None}, "--label: participant_id, scan, age"),
     ],

@@ -3,5 +3,6 @@
 from morphodx.cohort.cohort import Cohort, Exclusion
 from morphodx.cohort.demographics import demographics
 from morphodx.cohort.load import load_cohort
+from morphodx.cohort.scan_paths import scans_of_table
 
-__all__ = ["Cohort", "Exclusion", "demographics", "load_cohort"]
+__all__ = ["Cohort", "Exclusion", "demographics", "load_cohort", "scans_of_table"]

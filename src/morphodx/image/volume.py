@@ -63,3 +63,8 @@ class Volume:
         orientation = orientations.io_orientation(self.grid.vox_to_mm)
         data = np.ascontiguousarray(orientations.apply_orientation(self.data, orientation))
         return Volume(data, self.grid.in_ras_order())
+
+    def transposed(self) -> "Volume":
+        """Return a view of a scalar volume with its axes reversed; each voxel keeps its place."""
+        grid = Grid(self.grid.shape[::-1], self.grid.vox_to_mm[:, [2, 1, 0, 3]])
+        return Volume(self.data.T, grid)

@@ -1,0 +1,141 @@
+"""Find the rigid motion and the gain between two images of one head, on any grids."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphodx.image.smooth import gaussian
+from morphodx.image.volume import Floats, Floats32, Grid, Volume
+from morphodx.registration.linear import gauss_newton, rigid_generators
+from morphodx.registration.pyramid import Level, pyramid
+from morphodx.registration.sample import NO_FIELD, sample_into
+from morphodx.runtime.errors import ScanError
+
+_STEP_MM = 3.0  # six parameters are settled to a tenth of a millimetre at this resolution
+_MAX_SIDE = 128
+_SHADING_MM = 15.0  # changes of brightness that are wider than this come from the coil
+_MIN_OVERLAP = 0.5
+_MOTIONS = rigid_generators((0, 1, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """A smoothed head on a coarse grid with right angles, and the finer volume that it is from."""
+
+    soft: Volume
+    coarse: Volume
+
+    @classmethod
+    def of(cls, volume: Volume) -> "Sketch":
+        if min(volume.grid.shape) < 8:
+            raise ScanError("it has too few slices to align")
+        sigma_mm = np.sqrt(np.maximum((1.2 * _STEP_MM) ** 2 - volume.grid.spacing_mm**2, 0)) / 2.355
+        sigma = np.minimum(sigma_mm / volume.grid.spacing_mm, 8)
+        soft = Volume(gaussian(volume.data, sigma), volume.grid)
+        grid = _coarse_grid(volume.grid)
+        coarse = sampled(soft, grid, np.eye(4)) * covered(soft.grid, grid, np.eye(4))
+        if not coarse.max() > max(coarse.min(), 0):
+            raise ScanError("it is blank")
+        return cls(soft, Volume(coarse, grid))
+
+    @property
+    def centre_mm(self) -> Floats:
+        head = self.coarse.data > self.coarse.data.mean()
+        return self.coarse.grid.to_mm(np.argwhere(head).mean(axis=0))
+
+    @property
+    def brightness(self) -> float:
+        data = self.coarse.data
+        return float(np.abs(data[data > data.mean()]).mean())
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    first_mm_to_repeat_mm: Floats
+    gain: float  # times the repeat, gives the first's scale
+    likeness: float  # the correlation of their fine detail
+
+
+def fit_repeat(first: Sketch, repeat: Sketch) -> Fit:
+    grid = first.coarse.grid
+    reference = first.coarse.data / np.float32(first.brightness)
+    scale = np.float32(1 / repeat.brightness)
+    spacing_mm = tuple(grid.spacing_mm)
+    level_mm_to_mm = grid.vox_to_mm / [*spacing_mm, 1]
+
+    def moved(matrix: Floats) -> tuple[Floats32, NDArray[np.bool_]]:
+        moving = scale * sampled(repeat.soft, grid, matrix)
+        return moving, covered(repeat.soft.grid, grid, matrix)
+
+    def refined(matrix: Floats, levels: list[Level]) -> Floats:
+        step = np.eye(4)
+        for level in levels:
+            step = gauss_newton(level, _MOTIONS, step)
+        return matrix @ level_mm_to_mm @ step @ np.linalg.inv(level_mm_to_mm)
+
+    # Headers place repeats well unless a converter has reset them; centres, unless one is cropped.
+    centred = np.eye(4)
+    centred[:3, 3] = repeat.centre_mm - first.centre_mm
+    starts = [(matrix, *moved(matrix)) for matrix in (np.eye(4), centred)]
+    matrix, moving, seen = min(starts, key=lambda s: np.square(s[1] * s[2] - reference).mean())
+    pair = np.stack([np.where(seen, moving, reference), reference])
+    matrix = refined(matrix, pyramid(Level(pair, spacing_mm))[:-1])
+
+    # What only one image shows, such as a face or more neck, must not pull.
+    for _ in range(2):
+        moving, seen = moved(matrix)
+        shared = seen & (moving != 0) & (reference != 0)
+        evened = np.where(shared, _evened(moving, reference, shared), reference)
+        matrix = refined(matrix, [Level(np.stack([evened, reference]), spacing_mm)])
+
+    head = reference > reference.mean()
+    both = head & shared
+    if both.sum() < _MIN_OVERLAP * head.sum():
+        return Fit(matrix, 1.0, 0.0)
+    gain = first.brightness * float(scale * np.median(reference[both] / moving[both]))
+    a, b = ((image - gaussian(image, 1.5))[both] for image in (evened, reference))
+    a, b = a - a.mean(), b - b.mean()
+    return Fit(matrix, gain, float(a @ b / (np.sqrt((a @ a) * (b @ b)) + 1e-9)))
+
+
+def sampled(volume: Volume, grid: Grid, grid_mm_to_volume_mm: Floats) -> Floats32:
+    """Return a C-ordered volume on a grid. Past its edge, the edge repeats."""
+    out = np.empty((1, *grid.shape), np.float32)
+    matrix = _voxel_map(volume.grid, grid, grid_mm_to_volume_mm).astype(np.float32)
+    sample_into(volume.data[None], matrix, NO_FIELD, out)
+    return out[0]
+
+
+def covered(source: Grid, grid: Grid, grid_mm_to_source_mm: Floats) -> NDArray[np.bool_]:
+    """Return which voxels of `grid` lie in `source`. In each row they are one run."""
+    matrix = _voxel_map(source, grid, grid_mm_to_source_mm)[:3]
+    i, j = np.ogrid[: grid.shape[0], : grid.shape[1]]
+    first, last = np.zeros(grid.shape[:2]), np.full(grid.shape[:2], grid.shape[2] - 1.0)
+    for (di, dj, dk, origin), size in zip(matrix, source.shape, strict=True):
+        ends = [(edge - di * i - dj * j - origin) / (dk or 1e-12) for edge in (-0.5, size - 0.5)]
+        first, last = np.maximum(first, np.minimum(*ends)), np.minimum(last, np.maximum(*ends))
+    k = np.arange(grid.shape[2], dtype=np.float32)
+    return (k >= first[..., None].astype(np.float32)) & (k <= last[..., None].astype(np.float32))
+
+
+def _voxel_map(source: Grid, grid: Grid, grid_mm_to_source_mm: Floats) -> Floats:
+    return np.linalg.inv(source.vox_to_mm) @ grid_mm_to_source_mm @ grid.vox_to_mm
+
+
+def _coarse_grid(grid: Grid) -> Grid:
+    """A motion is rigid only along axes at right angles, which a sheared grid lacks."""
+    axes, skew = np.linalg.qr(grid.vox_to_mm[:3, :3])
+    sides_mm = np.abs(skew) @ grid.shape
+    step_mm = max(_STEP_MM, sides_mm.max() / _MAX_SIDE)
+    shape = np.maximum(sides_mm // step_mm, 2).astype(int)
+    vox_to_mm = np.eye(4)
+    vox_to_mm[:3, :3] = axes * step_mm
+    vox_to_mm[:3, 3] = grid.to_mm(np.subtract(grid.shape, 1) / 2) - axes @ (shape - 1) * step_mm / 2
+    return Grid(tuple(shape.tolist()), vox_to_mm)
+
+
+def _evened(moving: Floats32, reference: Floats32, shared: NDArray[np.bool_]) -> Floats32:
+    """Return `moving` with the reference's shading."""
+    wide = [gaussian(np.abs(i) * shared, _SHADING_MM / _STEP_MM) for i in (reference, moving)]
+    return moving * (wide[0] + np.float32(1e-3)) / (wide[1] + np.float32(1e-3))
