@@ -9,24 +9,28 @@ if TYPE_CHECKING:
     from morphodx import learn, registration, stats
     from morphodx.api.demo import demo
     from morphodx.api.inspect import inspect
+    from morphodx.api.preprocess import preprocess
     from morphodx.api.register import register
     from morphodx.api.run import run
+    from morphodx.api.warp import warp
 
 __all__ = [
     "MorphodxError",
     "demo",
     "inspect",
     "learn",
+    "preprocess",
     "register",
     "registration",
     "run",
     "stats",
+    "warp",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # On first use, so that `--help` is instant and the estimators bring in no imaging code.
-    if name in ("learn", "registration", "stats"):
+    if name in ("learn", "preprocess", "registration", "stats"):
         return import_module(f"morphodx.{name}")
     if name in __all__:
         return getattr(import_module(f"morphodx.api.{name}"), name)

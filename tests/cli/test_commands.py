@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from morphodx import api, report
+from morphodx import report
+from morphodx.api.run import STUDY_FILES
 from morphodx.cli import main
 from morphodx.cohort.simulate import PLANTED
 from morphodx.evaluation import METRICS
@@ -34,7 +35,7 @@ def test_the_demo_finds_what_was_planted_and_says_that_it_is_simulated(tmp_path)
     assert results["pipelines"][results["headline"]]["auc"]["mean"] > 0.8
     assert (tmp_path / "notes.txt").read_text() == "mine"
     written = json.loads((tmp_path / ".morphodx-files.json").read_text())
-    assert set(written) == set(api._STUDY_FILES)
+    assert set(written) == set(STUDY_FILES)
 
 
 @pytest.mark.parametrize("name", ["figures/roc.png", "maps"])

@@ -10,7 +10,14 @@ import click
 
 import morphodx
 from morphodx.cli import messages
-from morphodx.cli.options import PATH, cohort_options, out_option, study_options, work_options
+from morphodx.cli.options import (
+    PATH,
+    cohort_options,
+    out_option,
+    overrides_option,
+    study_options,
+    work_options,
+)
 from morphodx.runtime.errors import MorphodxError
 
 _INTERRUPTED = 130
@@ -75,6 +82,7 @@ def inspect(data: Path, as_json: bool, **options: Any) -> None:
 @out_option
 @cohort_options
 @study_options
+@overrides_option
 @work_options
 def run(data: Path, out: Path, **options: Any) -> None:
     """Run a study and write its report.
@@ -82,6 +90,40 @@ def run(data: Path, out: Path, **options: Any) -> None:
     DATA is a table with a row for each scan, a `scan` column of paths, and a label.
     """
     click.echo(messages.study(morphodx.run(data, out, **options), out))
+
+
+@main.command()
+@click.argument("scans", type=click.Path(readable=False), nargs=-1, required=True, metavar="SCAN...")
+@out_option
+@overrides_option
+@work_options
+def preprocess(scans: tuple[str, ...], out: Path, **options: Any) -> None:
+    """Turn raw T1 scans into tissue maps in template space.
+
+    A SCAN is an image file, a DICOM folder, or a table with a `scan` column of paths.
+    """
+    written = morphodx.preprocess(scans, out, **options)
+    click.echo(messages.concerns(written), err=True, nl=False)
+    click.echo(messages.derivatives(written))
+    if (written.qc["qc"] == "fail").any():
+        click.get_current_context().exit(1)
+
+
+@main.command()
+@click.argument("image", type=PATH)
+@click.option("--transform", type=PATH, required=True, metavar="XFM", help="The scan's *_xfm.h5.")
+@click.option(
+    "--to",
+    type=click.Choice(["native", "template"]),
+    required=True,
+    help="The scan's own grid, or the template's.",
+)
+@click.option("--labels", is_flag=True, help="Keep the values, as for an atlas or a mask.")
+@click.option("--out", type=PATH, required=True, metavar="FILE", help="A .nii or .nii.gz.")
+def warp(image: Path, transform: Path, out: Path, **options: Any) -> None:
+    """Carry an image between a preprocessed scan and the template."""
+    morphodx.warp(image, transform, out=out, **options)
+    click.echo(f"Result: {out}")
 
 
 @main.command()

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from morphodx.api.preprocess import Derivatives
     from morphodx.cohort import Cohort
     from morphodx.study.findings import PairFindings
     from morphodx.study.results import Results
@@ -33,6 +34,20 @@ def study(results: "Results", out: Path) -> str:
         lines.append(f"{name:{width}}  {cells[0]:21}  {cells[1]}")
     positive = f"{results.cohort.positive}, because {results.cohort.positive_reason}"
     return "\n".join([*lines, "", f"Positive class: {positive}.", f"Report: {out / 'report.html'}"])
+
+
+def concerns(written: "Derivatives") -> str:
+    words = {"fail": "Failed", "warn": "Warning"}
+    rows = written.qc.itertuples()
+    return "".join(f"{words[r.qc]}: {r.scan}: {r.reason}.\n" for r in rows if r.qc in words)
+
+
+def derivatives(written: "Derivatives") -> str:
+    counts = (f"{(written.qc['qc'] == qc).sum()} {qc}" for qc in ("pass", "warn", "fail"))
+    return (
+        f"Quality control: {', '.join(counts)}. Look at {written.folder / 'qc.html'}\n"
+        f"Results: {written.folder}"
+    )
 
 
 def pair(found: "PairFindings", out: Path) -> str:

@@ -66,6 +66,13 @@ study_options = _together(
     click.option("--seed", default=0, show_default=True, help="Seed of folds and permutations."),
 )
 
+overrides_option = click.option(
+    "--qc-overrides",
+    type=PATH,
+    metavar="FILE",
+    help="Your own verdicts: a table with the columns scan and qc (pass or fail).",
+)
+
 work_options = _together(
     click.option("--jobs", type=int, help="Cores to use.  [default: all]"),
     click.option(

@@ -46,28 +46,35 @@ def aligned(image: Volume, anatomy: Anatomy, grid: Grid) -> Volume:
     """Return an image on `box_grid`, through the affine alone, on a grid in MNI space."""
     grid_to_scan_mm = anatomy.template_mm_to_scan_mm @ grid.vox_to_mm
     to_box = np.linalg.inv(image.grid.vox_to_mm) @ grid_to_scan_mm
-    soft = softened(image.data, anatomy, grid)
+    soft = _softened(image.data, anatomy, grid)
     return Volume(on_grid(soft[None], grid.shape, to_box)[0], grid)
 
 
-def tissues_in_template(anatomy: Anatomy, lookup, grid: Grid) -> Floats32:
-    """Return the (3, *grid.shape) shares of `TISSUES`. `lookup` leads from `grid` to `box_grid`."""
-    out = np.empty((3, *grid.shape), np.float32)
-    shares = np.zeros(box_grid(anatomy).shape, np.float32)
-    for tissue, carried in zip(anatomy.tissues, out, strict=True):
-        np.multiply(tissue, np.float32(1 / 255), out=shares[1:-1, 1:-1, 1:-1])
-        carried[...] = lookup.sample(softened(shares, anatomy, grid)[None])[0]
-    return out
+class InTemplate:
+    """A head's maps on a grid in MNI space. The stacks are (3, *grid.shape), as `TISSUES`."""
+
+    def __init__(self, anatomy: Anatomy, transform: Transform, grid: Grid) -> None:
+        self._anatomy, self._grid = anatomy, grid
+        self._lookup = transform.into_scan(grid, box_grid(anatomy))
+        self.jacobian = transform.jacobian(grid)
+        self.shares = np.empty((3, *grid.shape), np.float32)
+        padded = Volume(np.zeros(box_grid(anatomy).shape, np.float32), box_grid(anatomy))
+        for tissue, share in zip(anatomy.tissues, self.shares, strict=True):
+            np.multiply(tissue, np.float32(1 / 255), out=padded.data[1:-1, 1:-1, 1:-1])
+            share[...] = self.image(padded)
+        self.modulated = self.shares * self.jacobian
+
+    def image(self, image: Volume) -> Floats32:
+        """Carry an image that lies on `box_grid`."""
+        return self._lookup.sample(_softened(image.data, self._anatomy, self._grid)[None])[0]
 
 
 def modulated(anatomy: Anatomy, grid: Grid) -> Floats32:
     """Return (3, *grid.shape) maps of `TISSUES` in MNI space that keep each tissue's volume."""
-    transform = Transform.of(anatomy)
-    lookup = transform.into_scan(grid, box_grid(anatomy))
-    return tissues_in_template(anatomy, lookup, grid) * transform.jacobian(grid)
+    return InTemplate(anatomy, Transform.of(anatomy), grid).modulated
 
 
-def softened(image: Floats32, anatomy: Anatomy, grid: Grid) -> Floats32:
+def _softened(image: Floats32, anatomy: Anatomy, grid: Grid) -> Floats32:
     """Blur an image in the scan's voxels so that the coarser ones of `grid` miss nothing."""
     grid_to_scan_mm = anatomy.template_mm_to_scan_mm @ grid.vox_to_mm
     footprint = np.linalg.norm(

@@ -14,8 +14,9 @@ from morphodx.image.volume import Grid, Volume
 from morphodx.preprocess import maps
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.head import analyse_head
+from morphodx.preprocess.picture import qc_picture
 from morphodx.preprocess.priors import Priors, load_priors
-from morphodx.preprocess.quality import Verdict, judge, qc_picture
+from morphodx.preprocess.quality import Verdict, judge
 from morphodx.preprocess.sources import Scan, Source, content_key, read_source
 from morphodx.runtime.cache import Arrays, Cache, digest
 from morphodx.runtime.errors import ScanError
@@ -113,7 +114,7 @@ def _analyse(scan: Scan, cache: Cache) -> Arrays:
             if not all(np.isfinite(a).all() for a in (anatomy.field, anatomy.gain)):
                 raise ScanError(lost)
             verdict = judge(scan, anatomy, priors)
-            picture = qc_picture(scan.volume, anatomy)
+            picture = qc_picture(scan.volume, anatomy, verdict)
     except (ArithmeticError, IndexError, ValueError) as error:
         raise ScanError(f"{lost} ({type(error).__name__}: {error})") from error
     facts = {

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from nibabel.affines import from_matvec
 
+from morphodx.atlas import whole_brain_grid
 from morphodx.image.volume import Floats, Floats32, Grid
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.folds import cell_ratios, unfolded
 from morphodx.preprocess.priors import WORK_GRID
 from morphodx.preprocess.sampling import on_grid
 from morphodx.registration.inverse import invert_into
+
+TEMPLATE_GRID = whole_brain_grid(1.5)  # SPM's
 
 # The field keeps well clear of folding, so that its inverse can be held on the same grid.
 _LEAST_RATIO = 0.05
@@ -46,7 +49,7 @@ class Transform:
         return _lookup(grid, mm_to_field, self.template_to_aligned, field_to_scan)
 
     def into_template(self, grid: Grid, template_grid: Grid) -> "Lookup":
-        """Return where the voxels of `grid`, in the scan's space, lie on a grid in the template's."""
+        """Return where the voxels of `grid`, in scan space, lie on a grid in the template's."""
         mm_to_field = np.linalg.inv(self.template_mm_to_scan_mm @ self.field_grid.vox_to_mm)
         field_to_template = np.linalg.inv(template_grid.vox_to_mm) @ self.field_grid.vox_to_mm
         return _lookup(grid, mm_to_field, self.aligned_to_template, field_to_template)

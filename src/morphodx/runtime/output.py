@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from morphodx.runtime.errors import MorphodxError
@@ -13,13 +14,17 @@ from morphodx.runtime.errors import MorphodxError
 _MANIFEST = ".morphodx-files.json"
 
 
-def check_output_folder(folder: Path, names: Sequence[str], inputs: Sequence[Path] = ()) -> None:
-    """Fail now, not after the long work, if writing `names` would fail or destroy something."""
+def check_writable(folder: Path) -> None:
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir():
         raise MorphodxError(f"{existing} is a file. Give a folder for the results.")
     if not os.access(existing, os.W_OK | os.X_OK):
         raise MorphodxError(f"You cannot write in {existing}. Choose another output folder.")
+
+
+def check_output_folder(folder: Path, names: Sequence[str], inputs: Sequence[Path] = ()) -> None:
+    """Fail now, not after the long work, if writing `names` would fail or destroy something."""
+    check_writable(folder)
     ours = _own_files(folder)
     _refuse_foreign(folder, names, ours)
     for path in {path.resolve() for path in inputs} & {(folder / n).resolve() for n in ours}:
@@ -33,24 +38,76 @@ def output_folder(folder: Path, *, last: Sequence[str]) -> Iterator[Path]:
     The files named in `last` mark a finished run: they are the first to go and the last to come.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
-        staging = Path(name)
+    with _staging_in(folder) as staging:
         yield staging
-        new = {
-            file.relative_to(staging).as_posix(): [_checksum(file)]
-            for file in staging.rglob("*")
-            if file.is_file()
-        }
-        old = _own_files(folder)
-        _refuse_foreign(folder, list(new), old)
-        # Claim both sets first, so that a run killed below can be repeated.
-        _claim(folder, staging, {n: old.get(n, []) + new.get(n, []) for n in old | new})
-        for file in sorted(old, key=lambda file: file not in last):
-            (folder / file).unlink()
-        for file in sorted(new, key=lambda file: file in last):
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            (staging / file).replace(folder / file)
-        _claim(folder, staging, new)
+        _install(staging, folder, last)
+
+
+@contextmanager
+def whole_folder(folder: Path) -> Iterator[Path]:
+    """As `output_folder`, but a new folder appears only when it is complete."""
+    with _staging_in(folder.parent) as beside:
+        (staging := beside / folder.name).mkdir()
+        yield staging
+        if folder.exists():
+            _install(staging, folder, last=())
+        else:
+            _claim(staging, beside, _checksums(staging))
+            staging.rename(folder)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yield a path to write, which then replaces `path` in one step."""
+    with _staging_in(path.parent) as staging:
+        yield staging / path.name
+        (staging / path.name).replace(path)
+
+
+def withdraw(folder: Path) -> None:
+    """Remove the files that we wrote in `folder`, and the folder if that is all it held."""
+    if (folder / _MANIFEST).exists():
+        for name in (*_own_files(folder), _MANIFEST):
+            (folder / name).unlink()
+        with suppress(OSError):
+            folder.rmdir()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs waiting. A folder that does not exist yet has nothing to guard."""
+    with ExitStack() as stack:
+        # Windows and some network file systems have no such locks.
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                fcntl.flock(stack.enter_context((folder / "lock").open("a")), fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def _staging_in(folder: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
+        yield Path(name)
+
+
+def _install(staging: Path, folder: Path, last: Sequence[str]) -> None:
+    new, old = _checksums(staging), _own_files(folder)
+    _refuse_foreign(folder, list(new), old)
+    # Claim both sets first, so that a run killed below can be repeated.
+    _claim(folder, staging, {n: old.get(n, []) + new.get(n, []) for n in old | new})
+    for file in sorted(old, key=lambda file: file not in last):
+        (folder / file).unlink()
+    for file in sorted(new, key=lambda file: file in last):
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (staging / file).replace(folder / file)
+    _claim(folder, staging, new)
+
+
+def _checksums(folder: Path) -> dict[str, list[str]]:
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return {file.relative_to(folder).as_posix(): [_checksum(file)] for file in files}
 
 
 def _checksum(file: Path) -> str:

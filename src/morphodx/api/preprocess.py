@@ -1,0 +1,121 @@
+"""Raw scans to tissue maps in template space."""
+
+import json
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import morphodx
+from morphodx.api.arguments import Location, make_cache, make_workers
+from morphodx.preprocess.dataset import Dataset
+from morphodx.preprocess.process import overruled, process_scan, shared_priors
+from morphodx.preprocess.sources import Source, find_sources, source_of
+from morphodx.runtime.errors import MorphodxError
+from morphodx.runtime.output import check_output_folder, output_folder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TOP_FILES = ("dataset_description.json", "qc.html", "qc.tsv", "volumes.tsv")
+_TABLE_SUFFIXES = (".tsv", ".csv", ".xlsx", ".xls")
+_QC_COLUMNS = ("scan", "qc", "reason", "template_fit", "folder")
+_VOLUME_COLUMNS = (
+    *("scan", "icv_ml", "gm_ml", "wm_ml", "csf_ml"),
+    *("hippocampus_left_ml", "hippocampus_right_ml", "ventricles_ml"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Derivatives:
+    """The rows of qc.tsv and volumes.tsv for the scans of one call."""
+
+    folder: Path
+    qc: "pd.DataFrame"
+    volumes: "pd.DataFrame"
+
+
+def preprocess(
+    scans: Location | Sequence[Location],
+    out: Location,
+    *,
+    qc_overrides: Location | None = None,
+    jobs: int | None = None,
+    cache: Location | None = None,
+    progress: bool = True,
+) -> Derivatives:
+    """Write each scan's tissue maps, transform, volumes and quality check into `out`.
+
+    `scans` are image files, DICOM folders, or tables with a `scan` column. A scan that fails
+    raises nothing: its row says why.
+    """
+    paths = [scans] if isinstance(scans, str | PathLike) else list(scans)
+    workers, dataset, sources = make_workers(jobs, progress), Dataset(Path(out)), _sources(paths)
+    overrides = {} if qc_overrides is None else _overrides(Path(qc_overrides), sources)
+    inputs = [Path(path) for path in (*paths, qc_overrides) if path is not None]
+    with dataset.lock():
+        check_output_folder(dataset.folder, _TOP_FILES, inputs)
+    store, stems = make_cache(cache), dataset.claim(sources)
+    threads = max(workers.jobs // len(sources), 1)
+
+    def process(task: tuple[Source, str]) -> None:
+        source, stem = task
+        processed = overruled(process_scan(source, store), overrides.get(source.path))
+        dataset.add(processed, stem, threads=threads)
+
+    with ThreadPoolExecutor(1) as spare:
+        if threads > 1:
+            # While the first scan is read and analysed. A failure here shows again when it counts.
+            spare.submit(shared_priors, store)
+            spare.submit(import_module, "morphodx.report.gallery")
+        list(workers.map(process, list(zip(sources, stems, strict=True)), title="Preprocessing"))
+    with dataset.lock():
+        return _write_tables(dataset, stems)
+
+
+def _sources(paths: Sequence[Location]) -> list[Source]:
+    tables = [path for path in paths if Path(path).suffix.lower() in _TABLE_SUFFIXES]
+    found = find_sources(path for path in paths if path not in tables)
+    for table in tables:
+        from morphodx.cohort import scans_of_table
+
+        found += map(source_of, scans_of_table(table))
+    if not found:
+        raise MorphodxError("No scan was given. Name image files, DICOM folders or a table.")
+    once: dict[Path, Source] = {}
+    for source in found:
+        once.setdefault(Path(source.path).resolve(), source)
+    return list(once.values())
+
+
+def _overrides(table: Path, sources: Sequence[Source]) -> dict[str, str]:
+    from morphodx.cohort.overrides import read_overrides
+
+    return dict(read_overrides(table, [source.path for source in sources]))
+
+
+def _write_tables(dataset: Dataset, stems: Sequence[str]) -> Derivatives:
+    import pandas as pd
+
+    from morphodx.report.gallery import write_gallery
+    from morphodx.runtime.tables import write_tsv
+
+    rows = dataset.rows(latest=stems)
+    table = pd.DataFrame(rows.values())
+    qc, volumes = table.reindex(columns=_QC_COLUMNS), table.reindex(columns=_VOLUME_COLUMNS)
+    description = {
+        "Name": "Tissue maps from morphodx",
+        "BIDSVersion": "1.10.0",
+        "DatasetType": "derivative",
+        "GeneratedBy": [{"Name": "morphodx", "Version": morphodx.__version__}],
+    }
+    with output_folder(dataset.folder, last=["qc.tsv"]) as staging:
+        (staging / "dataset_description.json").write_text(json.dumps(description, indent=2) + "\n")
+        write_gallery(qc, dataset.pictures(rows), staging / "qc.html")
+        write_tsv(qc, staging / "qc.tsv")
+        write_tsv(volumes, staging / "volumes.tsv")
+    latest = (part.tail(len(stems)).reset_index(drop=True) for part in (qc, volumes))
+    return Derivatives(dataset.folder, *latest)
