@@ -1,6 +1,5 @@
 """Volumes that other packages ship as data, read without importing those packages."""
 
-import gzip
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,6 +7,7 @@ from threading import Lock
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 
 from morphodx.image.volume import Grid, Volume
 from morphodx.runtime.errors import MorphodxError
@@ -30,7 +30,7 @@ def packaged_volume(package: str, name: str) -> Volume:
 
 @cache
 def _read(package: str, name: str) -> Volume:
-    image = nib.Nifti1Image.from_bytes(gzip.decompress(packaged_file(package, name).read_bytes()))
+    image = nib.Nifti1Image.from_bytes(igzip.decompress(packaged_file(package, name).read_bytes()))
     # NIfTI stores the first axis fastest: reversing the axes gives C order without a copy.
     data = np.asarray(image.dataobj).T
     data.flags.writeable = False

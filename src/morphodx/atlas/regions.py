@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from morphodx.atlas.labels import read_labels
 from morphodx.atlas.spaces import MNI, TALAIRACH, Space
+from morphodx.atlas.structures import DEEP
 from morphodx.atlas.template import brain_on, map_on
 from morphodx.image.volume import Floats, Grid
 
@@ -23,30 +24,8 @@ _CSF_BELOW = 0.55  # in the template's T1, where grey matter is 0.65
 # An area is listed when it is nearest to this share of the voxels.
 _MIN_AREA_SHARE = 0.05
 
-# FreeSurfer's labels, without their side, for structures that Talairach's misplace on the template.
-_DEEP = {
-    "Hippocampus": "Hippocampus",
-    "Amygdala": "Amygdala",
-    "Thalamus-Proper": "Thalamus",
-    "Caudate": "Caudate",
-    "Putamen": "Putamen",
-    "Pallidum": "Globus Pallidus",
-    "Accumbens-area": "Nucleus Accumbens",
-    "VentralDC": "Ventral Diencephalon",
-    "Lateral-Ventricle": "Lateral Ventricle",
-    "Inf-Lat-Vent": "Lateral Ventricle",
-    "choroid-plexus": "Lateral Ventricle",
-    "3rd-Ventricle": "Third Ventricle",
-    "4th-Ventricle": "Fourth Ventricle",
-    "Brain-Stem": "Brainstem",
-    "CC Posterior": "Corpus Callosum",
-    "CC Mid Posterior": "Corpus Callosum",
-    "CC Central": "Corpus Callosum",
-    "CC Mid Anterior": "Corpus Callosum",
-    "CC Anterior": "Corpus Callosum",
-}
 _GAPS = {"", "CSF", "Left-vessel", "Right-vessel", "WM-hypointensities"}
-_NOT_GYRI = {"Sub-Gyral", "Extra-Nuclear", "Lentiform Nucleus", "Claustrum", *_DEEP.values()}
+_NOT_GYRI = {"Sub-Gyral", "Extra-Nuclear", "Lentiform Nucleus", "Claustrum", *DEEP.values()}
 _NOT_GREY = {"Corpus Callosum", "Anterior Commissure", "Optic Tract"}
 _MIDLINE = {"Third Ventricle", "Fourth Ventricle", "Brainstem", "Corpus Callosum", "Nodule"}
 _SIDES = ("left", "right", "midline")
@@ -125,13 +104,13 @@ def _name_points(
     structures, gyri, cells = map(
         read_labels, ("desikan_killiany", "talairach_gyrus", "talairach_ba")
     )
-    names = sorted({"Deep White Matter", *_DEEP.values(), *gyri.names.values()})
+    names = sorted({"Deep White Matter", *DEEP.values(), *gyri.names.values()})
     unsided = {
         label: name.removeprefix("Left-").removeprefix("Right-")
         for label, name in structures.names.items()
     }
     from_structure = np.zeros(max(unsided) + 1, np.intp)
-    from_structure[list(unsided)] = [names.index(_DEEP.get(name, "")) for name in unsided.values()]
+    from_structure[list(unsided)] = [names.index(DEEP.get(name, "")) for name in unsided.values()]
     from_gyrus = np.array([names.index(name) for name in gyri.names.values()])
 
     structure = _structures_at(mni_mm, in_csf)

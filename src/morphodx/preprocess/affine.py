@@ -12,6 +12,7 @@ from morphodx.image.resample import resample
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.priors import SPACING_MM, WORK_GRID, Priors
 from morphodx.preprocess.sampling import at_points, halved, smoothed
+from morphodx.runtime.errors import ScanError
 
 _BRAIN_CENTRE_MM = np.array([0.0, -18.0, 12.0])
 _CENTRE_BELOW_TOP_MM = 78.0
@@ -41,6 +42,8 @@ def find_affine(head: Volume, priors: Priors) -> tuple[Floats, float]:
     grid = _upright_grid(head.grid)
     fine = halved(resample(head, grid).data[None])
     vox_to_mm = grid.vox_to_mm @ np.diag([2, 2, 2, 1])
+    if not (fine > fine.mean()).any():
+        raise ScanError("it is blank. Give a T1 image of a whole head")
     centre = _centre_voxel(fine[0])
     fine = np.pad(_clipped(fine, centre), [(0, 0), *[(1, 1)] * 3])
     centre += 1
@@ -58,7 +61,11 @@ def find_affine(head: Volume, priors: Priors) -> tuple[Floats, float]:
     pose, _ = _refine(coarse, sparse, pose, _AFFINE, 15)
     pose, fit = _refine(_with_gradient(fine), dense, pose, _AFFINE, 15)
     mm_to_unit = from_matvec(np.eye(3) / _RADIUS_MM, -_BRAIN_CENTRE_MM / _RADIUS_MM)
-    return vox_to_mm @ np.vstack([pose, [0, 0, 0, 1]]) @ mm_to_unit, fit
+    affine = vox_to_mm @ np.vstack([pose, [0, 0, 0, 1]]) @ mm_to_unit
+    scales = np.linalg.svd(affine[:3, :3], compute_uv=False)
+    if not (np.linalg.det(affine) > 0 and 0.3 < scales[-1] < scales[0] < 2):
+        raise ScanError("no brain was found in it. Give a T1 image of a whole head")
+    return affine, fit
 
 
 def _upright_grid(grid: Grid) -> Grid:
@@ -81,7 +88,9 @@ def _clipped(head: Floats32, centre: Floats) -> Floats32:
     """Return the head with white matter at 1 and nothing brighter, for scalp fat would mislead."""
     offsets = np.indices(head.shape[1:], sparse=True)
     in_ball = sum((o - c) ** 2 for o, c in zip(offsets, centre, strict=True)) < (55 / 4) ** 2
-    return np.clip(head / np.percentile(head[0][in_ball], 80), 0, 1)
+    ball = head[0][in_ball]
+    white = np.percentile(ball, 80) if ball.size else 0
+    return np.clip(head / np.float32(white if white > 0 else head.max()), 0, 1)
 
 
 @cache

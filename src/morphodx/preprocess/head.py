@@ -1,45 +1,88 @@
 """The steps from a raw head to its anatomy, in order."""
 
-from dataclasses import astuple
+from dataclasses import replace
 
 import numpy as np
 
+from morphodx.image.background import with_dark_background
 from morphodx.image.resample import resample
 from morphodx.image.smooth import gaussian
-from morphodx.image.volume import Floats, Grid, Volume
+from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.affine import find_affine
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.bias import estimate_bias
 from morphodx.preprocess.priors import WORK_GRID, Priors
-from morphodx.preprocess.sampling import on_grid
-from morphodx.preprocess.skull import from_skull_mm
-from morphodx.preprocess.tissues import segment, tissue_levels
+from morphodx.preprocess.skull import find_skull
+from morphodx.preprocess.tissues import segment, tissue_levels, with_contrast
 from morphodx.preprocess.warp import fit_template
+from morphodx.runtime.errors import ScanError
 
-_RESOLUTION_MM = 1.75  # a voxel of WORK_GRID, in an average head
+# A voxel of WORK_GRID in an average head. Finer scans are blurred to it, which also calms noise.
+_RESOLUTION_MM = 1.75
+_FWHM_PER_SIGMA = 2.355
+_NARROWEST_MM, _WIDEST_MM = 80, 700
+_VOLUMES = (
+    *("icv_ml", "gm_ml", "wm_ml", "csf_ml"),
+    *("hippocampus_left_ml", "hippocampus_right_ml", "ventricles_ml"),
+)
 
 
 def analyse_head(scan: Volume, priors: Priors) -> Anatomy:
-    spacing_mm = scan.grid.spacing_mm
-    sigma = np.sqrt(np.maximum(_RESOLUTION_MM**2 - spacing_mm**2, 0)) / 2.355 / spacing_mm
-    soft = Volume(gaussian(scan.data, sigma), scan.grid)
-    affine, fit = find_affine(soft, priors)
+    """Return what a T1 head holds. Whether to believe it is for `quality.judge` to say."""
+    _check_field_of_view(scan.grid)
+    if scan.data.flags.c_contiguous:
+        return _analyse(scan, priors)
+    # Files store the first axis fastest. Reversing the axes spares a slow copy.
+    grid = Grid(scan.grid.shape[::-1], scan.grid.vox_to_mm[:, [2, 1, 0, 3]])
+    found = _analyse(Volume(scan.data.T, grid), priors)
+    tissues = found.tissues.transpose(0, 3, 2, 1)
+    return replace(found, grid=scan.grid, box=found.box[::-1], tissues=tissues)
+
+
+def _analyse(scan: Volume, priors: Priors) -> Anatomy:
+    grid, data = scan.grid, np.require(with_dark_background(scan.data), np.float32, "CW")
+    blur_mm = np.sqrt(np.maximum(_RESOLUTION_MM**2 - grid.spacing_mm**2, 0)) / _FWHM_PER_SIGMA
+    soft = Volume(gaussian(data, blur_mm / grid.spacing_mm), grid)
+
+    affine, affine_fit = find_affine(soft, priors)
     aligned = resample(soft, WORK_GRID, grid_mm_to_source_mm=affine).data
     field = fit_template(aligned, priors)
-    near = Priors(*on_grid(np.array(astuple(priors)), WORK_GRID.shape, field=field))
+    near = priors.warped(field)
+
     gain = estimate_bias(aligned, near.grey, near.white)
-    levels = tissue_levels(aligned / gain, near)
-    skull = from_skull_mm(aligned / gain, near)
-    work_to_scan = np.linalg.inv(scan.grid.vox_to_mm) @ affine @ WORK_GRID.vox_to_mm
-    box = _box_around(np.argwhere(skull[::2, ::2, ::2] < 4) * 2, work_to_scan, scan.grid)
+    levels, white = tissue_levels(aligned / gain, near)
+    gain *= white
+    measures = {"affine_fit": affine_fit, "csf_level": levels.csf, "grey_level": levels.grey}
+    levels = with_contrast(levels)
+
+    work_to_scan = np.linalg.inv(grid.vox_to_mm) @ affine @ WORK_GRID.vox_to_mm
+    from_skull_mm, has_skull = find_skull(data, work_to_scan, gain, near, priors, levels)
+    box = _box_around(from_skull_mm, work_to_scan, grid)
     box_to_work = np.linalg.inv(work_to_scan)
     box_to_work[:, 3] = box_to_work @ [*(side.start for side in box), 1]
-    tissues, volumes = segment(soft.data[box], box_to_work, gain, near, skull, levels, scan.grid.voxel_ml)
-    return Anatomy(scan.grid, affine, field, gain, box, tissues, volumes, {"affine_fit": fit})
+    tissues, structures = segment(soft.data[box], box_to_work, gain, from_skull_mm, near, levels)
+
+    totals = tissues.reshape(3, -1).sum(axis=1, dtype=np.int64) / 255
+    volumes_ml = grid.voxel_ml * np.array([totals.sum(), *totals, *structures])
+    volumes = dict(zip(_VOLUMES, volumes_ml.tolist(), strict=True))
+    measures["has_skull"] = float(has_skull)
+    return Anatomy(grid, affine, field, gain, box, tissues, volumes, measures)
 
 
-def _box_around(voxels: Floats, to_scan: Floats, grid: Grid) -> tuple[slice, ...]:
-    points = voxels @ to_scan[:3, :3].T + to_scan[:3, 3]
-    low = np.clip(points.min(axis=0), 0, grid.shape).astype(int)
-    high = np.clip(points.max(axis=0) + 2, 0, grid.shape).astype(int)
+def _check_field_of_view(grid: Grid) -> None:
+    extent_mm = grid.spacing_mm * grid.shape
+    size = " × ".join(f"{mm:.4g}" for mm in extent_mm)
+    if extent_mm.max() > _WIDEST_MM or extent_mm.max() < _NARROWEST_MM:
+        raise ScanError(f"it spans {size} mm, which no head scan does. Check its voxel size")
+    if extent_mm.min() < _NARROWEST_MM or min(grid.shape) < 8:
+        raise ScanError(
+            f"it is a slab or a localiser, of {grid}, not a whole head. Give the full T1 volume"
+        )
+
+
+def _box_around(from_skull_mm: Floats32, work_to_scan: Floats, grid: Grid) -> tuple[slice, ...]:
+    shell = 2 * np.argwhere(np.abs(from_skull_mm[::2, ::2, ::2] - 2) < 4)
+    voxels = shell @ work_to_scan[:3, :3].T + work_to_scan[:3, 3]
+    low = np.clip(voxels.min(axis=0, initial=np.inf), 0, np.subtract(grid.shape, 2)).astype(int)
+    high = np.clip(voxels.max(axis=0, initial=0) + 2, low + 2, grid.shape).astype(int)
     return tuple(map(slice, low.tolist(), high.tolist()))

@@ -1,54 +1,93 @@
 """What the template says about any head, on the grid that registration works on."""
 
 from dataclasses import dataclass, fields
+from functools import cache
+from threading import Lock
 
 import numpy as np
 from nibabel.affines import from_matvec
+from numpy.typing import NDArray
 
-from morphodx.atlas import MNI, regions_on, template_on
+from morphodx.atlas import MNI, template_on
+from morphodx.atlas.structures import structure_share
+from morphodx.image.smooth import gaussian
 from morphodx.image.volume import Floats32, Grid
-from morphodx.runtime.cache import Arrays, Cache
+from morphodx.preprocess.sampling import on_grid
 
 SPACING_MM = 2.0
-# The template's brain and room for the skull. Halving twice keeps the last voxel.
-WORK_GRID = Grid((89, 105, 89), from_matvec(SPACING_MM * np.eye(3), (-88, -120, -80)))
+# The template's brain, and room for the skull of a shrunken one. Halving keeps the last voxel.
+WORK_GRID = Grid((97, 113, 97), from_matvec(SPACING_MM * np.eye(3), (-96, -128, -88)))
+
+_REACH_VOXELS = 10
+_WALL_MM = 4.0
+
+_deriving = Lock()
 
 
 @dataclass(frozen=True, eq=False)
 class Priors:
-    """Maps on `WORK_GRID`. Distances are in mm from a structure's edge, negative inside it."""
+    """Maps on `WORK_GRID`. Distances are from a structure's edge, negative inside, up to 20 mm."""
 
     t1: Floats32
     grey: Floats32
     white: Floats32
     from_brain_mm: Floats32
     from_ventricles_mm: Floats32
-    from_hippocampus_mm: Floats32
+    hippocampus: Floats32  # blurred, so that it fades to 0 about 3 mm outside
+    # Where intensity misleads: 1 in the bright grey nuclei, -1 where tissue can only be white.
+    known_grey: Floats32
+
+    def warped(self, field: Floats32) -> "Priors":
+        """Return the maps on a head's own anatomy."""
+        stack = np.stack([getattr(self, each.name) for each in fields(self)])
+        return Priors(*on_grid(stack, WORK_GRID.shape, field=field))
 
 
-def load_priors(cache: Cache) -> Priors:
-    stored = cache.get("priors", _derive)
-    return Priors(*(stored[field.name] for field in fields(Priors)))
+def load_priors(_: object = None) -> Priors:
+    with _deriving:
+        return _derive()
 
 
-def _derive() -> Arrays:
-    from scipy.ndimage import distance_transform_edt
+@cache
+def _derive() -> Priors:
+    template = template_on(WORK_GRID, MNI)
+    ventricles, hippocampus, nuclei, limbic, tracts = (
+        structure_share(names, WORK_GRID)
+        for names in (
+            {"Lateral Ventricle"},
+            {"Hippocampus"},
+            {"Thalamus", "Putamen", "Globus Pallidus", "Caudate"},
+            {"Amygdala", "Nucleus Accumbens"},
+            {"Brainstem", "Ventral Diencephalon", "Corpus Callosum"},
+        )
+    )
+    from_ventricles_mm = _from_edge_mm(ventricles > 0.5)
+    # Half CSF and half white matter looks grey, as do lesions beside the ventricles.
+    near_grey = np.clip(2 * gaussian(nuclei + limbic + hippocampus, 0.7), 0, 1)
+    wall = np.clip((_WALL_MM - from_ventricles_mm) / SPACING_MM, 0, 1) * (template.grey < 0.6)
+    return Priors(
+        t1=template.t1,
+        grey=template.grey,
+        white=template.white,
+        from_brain_mm=_from_edge_mm(template.brain),
+        from_ventricles_mm=from_ventricles_mm,
+        hippocampus=gaussian(hippocampus, 0.6),
+        known_grey=nuclei - np.clip(tracts + wall * (1 - near_grey), 0, 1),
+    )
 
-    fine = Grid(tuple(2 * n - 1 for n in WORK_GRID.shape), WORK_GRID.vox_to_mm / [2, 2, 2, 1])
-    template, regions = template_on(WORK_GRID, MNI), regions_on(fine, MNI)
 
-    def named(region):
-        return np.isin(regions.index, regions.table.index[regions.table["region"] == region])
+def _from_edge_mm(inside: NDArray[np.bool_]) -> Floats32:
+    voxels = np.where(inside, 0.5 - _distance(~inside), _distance(inside) - 0.5)
+    return gaussian(SPACING_MM * voxels, 0.5)
 
-    def distance_mm(inside):
-        d = np.where(inside, 0.5 - distance_transform_edt(inside), distance_transform_edt(~inside) - 0.5)
-        return d[::2, ::2, ::2].astype(np.float32)
 
-    return {
-        "t1": template.t1,
-        "grey": template.grey,
-        "white": template.white,
-        "from_brain_mm": distance_mm(regions.index > 0),
-        "from_ventricles_mm": distance_mm(named("Lateral Ventricle")),
-        "from_hippocampus_mm": distance_mm(named("Hippocampus")),
-    }
+def _distance(mask: NDArray[np.bool_]) -> Floats32:
+    """Return the voxels to the nearest one of `mask`; with this short reach, 20× SciPy's speed."""
+    squared = np.where(mask, np.uint8(0), np.uint8(_REACH_VOXELS**2))
+    for _ in range(3):
+        nearest = squared.copy()
+        for step in range(1, _REACH_VOXELS):
+            np.minimum(nearest[step:], squared[:-step] + step**2, out=nearest[step:])
+            np.minimum(nearest[:-step], squared[step:] + step**2, out=nearest[:-step])
+        squared = np.ascontiguousarray(np.moveaxis(nearest, 0, -1))
+    return np.sqrt(squared, dtype=np.float32)

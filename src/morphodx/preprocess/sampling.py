@@ -17,7 +17,13 @@ def at_points(stack: Floats32, voxels: Floats32 | Floats) -> Floats32:
     return out.reshape(len(stack), *voxels.shape[1:])
 
 
-def on_grid(stack, shape, vox_to_stack_vox=IDENTITY, field=NO_FIELD) -> Floats32:
+def on_grid(
+    stack: Floats32,
+    shape: tuple[int, ...],
+    vox_to_stack_vox: Floats | Floats32 = IDENTITY,
+    field: Floats32 = NO_FIELD,
+) -> Floats32:
+    """Return a stack at `vox_to_stack_vox` @ x + field(x); past its edge, it repeats the edge."""
     out = np.empty((len(stack), *shape), np.float32)
     sample_into(stack, vox_to_stack_vox.astype(np.float32), field, out)
     return out

@@ -1,29 +1,122 @@
-"""Shares of grey matter, white matter and CSF in each voxel of a scan."""
+"""Shares of grey matter, white matter and CSF in each voxel of a scan.
+
+A voxel between two tissues' levels is a linear mix of the two. The priors only shift the cuts a
+little: leaning on the template would erase the atrophy that a study looks for.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from nibabel.affines import from_matvec
+from numpy.typing import NDArray
 
+from morphodx.image.volume import Floats, Floats32
+from morphodx.preprocess.priors import Priors
 from morphodx.preprocess.sampling import on_grid
+from morphodx.runtime.errors import ScanError
+from morphodx.runtime.kernels import kernel
 
-O = dict(a=0.05, b=0.05, w1=1.0, w2=1.0, c1=0.5, c2=0.5, hg=0.0)
+O = dict(c1=0.42, a=0.07, out=0.15, o0=0, c2=0.45, b=0.2, w1=0.8, w2=1.0, h0=0.2, h1=0.2, v=2.0, gq=60)
+_LEAST_CONTRAST = 0.05
+_PLANES_AT_ONCE = 4
 
 
-def tissue_levels(t1, near):
-    csf = np.percentile(t1[near.from_ventricles_mm < -1], 25)
-    return float(csf), float(np.median(t1[near.grey > 0.8])), float(np.median(t1[near.white > 0.9]))
+class Levels(NamedTuple):
+    """Intensities of pure tissue, with white matter at 1."""
+
+    csf: float
+    grey: float
 
 
-def segment(scan, vox_to_work_vox, gain, near, skull, levels, voxel_ml):
-    csf, grey, white = levels
+def tissue_levels(t1: Floats32, near: Priors) -> tuple[Levels, float]:
+    """Return the levels, and white matter's own intensity. Mixed voxels darken grey, brighten CSF."""
+    regions = (near.from_ventricles_mm < 0, near.grey > 0.7, near.white > 0.9)
+    if not all(region.any() for region in regions):
+        raise ScanError("no brain was found in it. Give a T1 image of a whole head")
+    csf, grey, white = (
+        float(np.percentile(t1[region], rank))
+        for region, rank in zip(regions, (10, O["gq"], 50), strict=True)
+    )
+    if white <= 0:
+        raise ScanError("no brain was found in it. Give a T1 image of a whole head")
+    return Levels(csf / white, grey / white), white
+
+
+def with_contrast(levels: Levels) -> Levels:
+    """Return levels in a T1's order. Another contrast fails QC, but must get that far."""
+    grey = min(levels.grey, 1 - _LEAST_CONTRAST)
+    return Levels(min(levels.csf, grey - _LEAST_CONTRAST), grey)
+
+
+def segment(
+    t1: Floats32,
+    vox_to_work_vox: Floats,
+    gain: Floats32,
+    from_skull_mm: Floats32,
+    near: Priors,
+    levels: Levels,
+) -> tuple[NDArray[np.uint8], Floats]:
+    """Return `Anatomy.tissues`, and the voxels of left and right hippocampus and of ventricles."""
+    guides = np.stack([gain, from_skull_mm, *_cuts(near, levels), *_structures(near)])
+    widths = np.float32([O["w1"] * (levels.grey - levels.csf), O["w2"] * (1 - levels.grey)])
+    tissues, totals = np.empty((3, *t1.shape), np.uint8), np.zeros(3)
+    # A few planes at a time stay in the processor's cache, and keep a 0.5 mm scan small.
+    for start in range(0, len(t1), _PLANES_AT_ONCE):
+        planes = np.ascontiguousarray(t1[start : start + _PLANES_AT_ONCE])
+        here = on_grid(guides, planes.shape, vox_to_work_vox @ from_matvec(np.eye(3), (start, 0, 0)))
+        _classify(
+            planes.ravel(), here.reshape(6, -1), widths, tissues.reshape(3, -1), start * t1[0].size, totals
+        )
+    return tissues, totals
+
+
+def _cuts(near: Priors, levels: Levels) -> tuple[Floats32, Floats32]:
+    """Return the intensities that are half CSF, and half white matter."""
     fluid = np.clip(1 - near.grey - near.white, 0, 1)
-    low = csf + (grey - csf) * (O["c1"] + O["a"] * np.log((fluid + 0.02) / (1.02 - fluid)) + np.maximum(near.from_brain_mm, 0))
-    high = grey + (white - grey) * (O["c2"] + O["b"] * np.log((near.grey + 0.01) / (near.white + 0.01)))
-    gain, low, high, skull, hippocampus, ventricles = on_grid(
-        np.array([gain, low, high, skull, near.from_hippocampus_mm, near.from_ventricles_mm], np.float32), scan.shape, vox_to_work_vox)
-    x, inside = scan / gain, skull < 0
-    tissue = np.clip(0.5 + (x - low) / (O["w1"] * (grey - csf)), 0, 1) * inside
-    wm = np.clip(0.5 + (x - high) / (O["w2"] * (white - grey)), 0, 1) * tissue
-    t, w = np.rint(255 * tissue).astype(np.uint8), np.rint(255 * wm).astype(np.uint8)
-    out = np.stack([t - w, w, inside * np.uint8(255) - t])
-    h = float(out[0][hippocampus < 0].sum()) / 255 * voxel_ml
-    gm_ml, wm_ml, csf_ml = (float(o.sum()) / 255 * voxel_ml for o in out)
-    return out, dict(icv_ml=gm_ml + wm_ml + csf_ml, gm_ml=gm_ml, wm_ml=wm_ml, csf_ml=csf_ml, hippocampus_left_ml=h / 2, hippocampus_right_ml=h / 2, ventricles_ml=float(out[2][ventricles < 1].sum()) / 255 * voxel_ml)
+    only_white = np.maximum(-near.known_grey, 0)
+    low = (
+        O["c1"]
+        + O["a"] * np.log((fluid + 0.02) / (1.02 - fluid))
+        # Dura and sinuses are as bright as cortex.
+        + O["out"] * np.maximum(near.from_brain_mm - O["o0"], 0)
+    )
+    high = O["c2"] + O["b"] * np.log((near.grey + 0.01) / (near.white + 0.01)) + 4 * near.known_grey
+    return (
+        levels.csf + (levels.grey - levels.csf) * low + (1 - levels.grey) / 2 * only_white,
+        levels.grey + (1 - levels.grey) * high,
+    )
+
+
+def _structures(near: Priors) -> tuple[Floats32, Floats32]:
+    """Return generous outlines, within which the scan's own tissue decides. Left is negative."""
+    hippocampus = np.clip(0.5 + (near.hippocampus - O["h0"]) / O["h1"], 0, 1)
+    hippocampus[: len(hippocampus) // 2] *= -1
+    return hippocampus, np.clip(0.5 + (O["v"] - near.from_ventricles_mm) / 2, 0, 1)
+
+
+@kernel
+def _classify(
+    t1: Floats32,
+    guides: Floats32,
+    widths: Floats32,
+    out: NDArray[np.uint8],
+    start: int,
+    totals: Floats,
+) -> None:
+    zero, half, one, full = np.float32(0), np.float32(0.5), np.float32(1), np.float32(255)
+    left = right = ventricles = zero
+    for n in range(len(t1)):
+        value = t1[n] / guides[0, n]
+        inside = one if guides[1, n] < 0 else zero
+        tissue = inside * min(max(half + (value - guides[2, n]) / widths[0], zero), one)
+        white = tissue * min(max(half + (value - guides[3, n]) / widths[1], zero), one)
+        tissue_255, white_255 = np.int32(full * tissue + half), np.int32(full * white + half)
+        at = np.uint64(start + n)
+        out[0, at], out[1, at] = tissue_255 - white_255, white_255
+        out[2, at] = np.int32(full * inside) - tissue_255
+        left -= (tissue - white) * min(guides[4, n], zero)
+        right += (tissue - white) * max(guides[4, n], zero)
+        ventricles += (inside - tissue) * guides[5, n]
+    totals[0] += left
+    totals[1] += right
+    totals[2] += ventricles

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from nibabel.affines import from_matvec
 
 from morphodx.image.volume import Floats32
 from morphodx.preprocess.bias import estimate_bias
@@ -15,18 +16,19 @@ _TEMPLATE_WHITE = 0.87
 _TEMPLATE_CSF = 0.3  # of white matter: a stripped template gets it back around the brain
 _BRIGHTEST = 1.15
 _RING_MM = 3.0
+_MARGIN_VOXELS = 4  # of WORK_GRID: only skull lies there, so the field just keeps its edge value
 
 
 def fit_template(aligned: Floats32, priors: Priors) -> Floats32:
     """Return the field on `WORK_GRID`, in its voxels, with template(x + field(x)) ≈ aligned(x)."""
     gain = estimate_bias(aligned, priors.grey, priors.white)
-    heads = _pyramid(np.minimum(aligned / gain, _BRIGHTEST)[None])
+    heads = _pyramid(np.clip(aligned / gain, 0, _BRIGHTEST)[None])
     field = np.zeros((3, *heads[0].shape[1:]), np.float32)
     for template, head, stage in zip(_templates(priors), heads, _STAGES, strict=True):
         if head is not heads[0]:
             field = on_grid(2 * field, head.shape[1:], np.diag([0.5, 0.5, 0.5, 1]))
         greedy(template, head[0], field, stage)
-    return field
+    return on_grid(field, aligned.shape, from_matvec(np.eye(3), [-_MARGIN_VOXELS] * 3))
 
 
 @cache
@@ -37,5 +39,6 @@ def _templates(priors: Priors) -> list[Floats32]:
 
 
 def _pyramid(stack: Floats32) -> list[Floats32]:
-    half = halved(stack)
-    return [halved(half), half, stack]
+    inner = np.ascontiguousarray(stack[:, *[slice(_MARGIN_VOXELS, -_MARGIN_VOXELS)] * 3])
+    half = halved(inner)
+    return [halved(half), half, inner]
