@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 import morphodx
 from morphodx.api.arguments import Location, make_cache, make_workers
 from morphodx.preprocess.dataset import Dataset
-from morphodx.preprocess.process import overruled, process_scan, shared_priors
+from morphodx.preprocess.priors import load_priors
+from morphodx.preprocess.process import overruled, process_scan
 from morphodx.preprocess.sources import Source, find_sources, source_of
 from morphodx.runtime.errors import MorphodxError
 from morphodx.runtime.output import check_output_folder, output_folder
@@ -69,7 +70,7 @@ def preprocess(
     with ThreadPoolExecutor(1) as spare:
         if threads > 1:
             # While the first scan is read and analysed. A failure here shows again when it counts.
-            spare.submit(shared_priors, store)
+            spare.submit(load_priors)
             spare.submit(import_module, "morphodx.report.gallery")
         list(workers.map(process, list(zip(sources, stems, strict=True)), title="Preprocessing"))
     with dataset.lock():

@@ -93,7 +93,9 @@ def run(data: Path, out: Path, **options: Any) -> None:
 
 
 @main.command()
-@click.argument("scans", type=click.Path(readable=False), nargs=-1, required=True, metavar="SCAN...")
+@click.argument(
+    "scans", type=click.Path(readable=False), nargs=-1, required=True, metavar="SCAN..."
+)
 @out_option
 @overrides_option
 @work_options

@@ -2,6 +2,7 @@
 
 import numpy as np
 from nibabel.affines import from_matvec
+from numpy.typing import NDArray
 
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.transform import TEMPLATE_GRID, Transform
@@ -34,7 +35,7 @@ def carry(image: Volume, transform: Transform, *, to_template: bool, labels: boo
     return Volume(_as_integers(out) if labels else out, grid)
 
 
-def _as_integers(labels: Floats32) -> np.typing.NDArray[np.generic]:
+def _as_integers(labels: Floats32) -> NDArray[np.generic]:
     """Return whole numbers in the smallest type that every tool reads."""
     low, high = labels.min(), labels.max()
     kind = next(

@@ -95,12 +95,12 @@ def _template_images(
     def image(values: Floats32, step: float, kind: type[np.integer]) -> nib.Nifti1Image:
         return _image(_in_steps(values, step, kind), TEMPLATE_GRID, step)
 
-    carried = maps.InTemplate(anatomy, transform, TEMPLATE_GRID)
-    yield image(carried.image(brain), _T1_STEP, np.int16)
-    yield _image((carried.shares.sum(axis=0) >= 0.5).view(np.uint8), TEMPLATE_GRID, 1)
-    for share in carried.shares:
+    warped = maps.InTemplate(anatomy, transform)
+    yield image(warped.carried(brain.data), _T1_STEP, np.int16)
+    yield _image((warped.shares.sum(axis=0) >= 0.5).view(np.uint8), TEMPLATE_GRID, 1)
+    for share in warped.shares:
         yield image(share, _SHARE_STEP, np.uint8)
-    for ratio in (*carried.modulated, carried.jacobian):
+    for ratio in (*warped.modulated, warped.jacobian):
         yield image(ratio, max(_RATIO_STEP, ratio.max() / np.iinfo(np.int16).max), np.int16)
     yield image(maps.aligned(brain, anatomy, TEMPLATE_GRID).data, _T1_STEP, np.int16)
 

@@ -2,13 +2,15 @@
 
 import numpy as np
 from nibabel.affines import from_matvec
+from numpy.typing import NDArray
 
+from morphodx.image.resample import resample
 from morphodx.image.smooth import gaussian
-from morphodx.image.volume import Floats32, Grid, Volume
+from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.priors import WORK_GRID
 from morphodx.preprocess.sampling import on_grid
-from morphodx.preprocess.transform import Transform
+from morphodx.preprocess.transform import TEMPLATE_GRID, Transform
 
 _FWHM_PER_SIGMA = 2.355
 _LEAST_SIGMA_VOXELS = 0.5  # interpolation blurs about this much by itself
@@ -30,7 +32,7 @@ def inside_skull(t1: Volume, anatomy: Anatomy) -> Volume:
     return Volume(out, box_grid(anatomy))
 
 
-def intracranial(anatomy: Anatomy) -> np.typing.NDArray[np.bool_]:
+def intracranial(anatomy: Anatomy) -> NDArray[np.bool_]:
     """Return the mask within `anatomy.box`."""
     grey, white, fluid = anatomy.tissues
     return (grey | white | fluid) > 0
@@ -44,41 +46,46 @@ def box_grid(anatomy: Anatomy) -> Grid:
 
 def aligned(image: Volume, anatomy: Anatomy, grid: Grid) -> Volume:
     """Return an image on `box_grid`, through the affine alone, on a grid in MNI space."""
-    grid_to_scan_mm = anatomy.template_mm_to_scan_mm @ grid.vox_to_mm
-    to_box = np.linalg.inv(image.grid.vox_to_mm) @ grid_to_scan_mm
-    soft = _softened(image.data, anatomy, grid)
-    return Volume(on_grid(soft[None], grid.shape, to_box)[0], grid)
+    to_box = _to_box(anatomy, grid)
+    return Volume(on_grid(_softened(image.data, to_box)[None], grid.shape, to_box)[0], grid)
 
 
 class InTemplate:
-    """A head's maps on a grid in MNI space. The stacks are (3, *grid.shape), as `TISSUES`."""
+    """A head's maps on `TEMPLATE_GRID`. The stacks have a map for each of `TISSUES`."""
 
-    def __init__(self, anatomy: Anatomy, transform: Transform, grid: Grid) -> None:
-        self._anatomy, self._grid = anatomy, grid
-        self._lookup = transform.into_scan(grid, box_grid(anatomy))
-        self.jacobian = transform.jacobian(grid)
-        self.shares = np.empty((3, *grid.shape), np.float32)
-        padded = Volume(np.zeros(box_grid(anatomy).shape, np.float32), box_grid(anatomy))
+    def __init__(self, anatomy: Anatomy, transform: Transform) -> None:
+        self._to_box = _to_box(anatomy, TEMPLATE_GRID)
+        self._lookup = transform.into_scan(TEMPLATE_GRID, box_grid(anatomy))
+        self.jacobian = transform.jacobian(TEMPLATE_GRID)
+        self.shares = np.empty((3, *TEMPLATE_GRID.shape), np.float32)
+        padded = np.zeros(box_grid(anatomy).shape, np.float32)
         for tissue, share in zip(anatomy.tissues, self.shares, strict=True):
-            np.multiply(tissue, np.float32(1 / 255), out=padded.data[1:-1, 1:-1, 1:-1])
-            share[...] = self.image(padded)
+            np.multiply(tissue, np.float32(1 / 255), out=padded[1:-1, 1:-1, 1:-1])
+            share[...] = self.carried(padded)
         self.modulated = self.shares * self.jacobian
 
-    def image(self, image: Volume) -> Floats32:
-        """Carry an image that lies on `box_grid`."""
-        return self._lookup.sample(_softened(image.data, self._anatomy, self._grid)[None])[0]
+    def carried(self, image: Floats32) -> Floats32:
+        """Return an image that lies on `box_grid`, through the whole transform."""
+        return self._lookup.sample(_softened(image, self._to_box)[None])[0]
 
 
 def modulated(anatomy: Anatomy, grid: Grid) -> Floats32:
     """Return (3, *grid.shape) maps of `TISSUES` in MNI space that keep each tissue's volume."""
-    return InTemplate(anatomy, Transform.of(anatomy), grid).modulated
+    maps = InTemplate(anatomy, Transform.of(anatomy)).modulated
+    if grid.matches(TEMPLATE_GRID):
+        return maps
+    to_maps = np.linalg.inv(TEMPLATE_GRID.vox_to_mm) @ grid.vox_to_mm
+    soft = (Volume(_softened(each, to_maps), TEMPLATE_GRID) for each in maps)
+    return np.stack([resample(each, grid).data for each in soft])
 
 
-def _softened(image: Floats32, anatomy: Anatomy, grid: Grid) -> Floats32:
-    """Blur an image in the scan's voxels so that the coarser ones of `grid` miss nothing."""
+def _to_box(anatomy: Anatomy, grid: Grid) -> Floats:
     grid_to_scan_mm = anatomy.template_mm_to_scan_mm @ grid.vox_to_mm
-    footprint = np.linalg.norm(
-        (np.linalg.inv(anatomy.grid.vox_to_mm) @ grid_to_scan_mm)[:3, :3], axis=1
-    )
+    return np.linalg.inv(box_grid(anatomy).vox_to_mm) @ grid_to_scan_mm
+
+
+def _softened(image: Floats32, vox_to_image_vox: Floats) -> Floats32:
+    """Blur an image so that the voxels of a coarser grid miss none of it."""
+    footprint = np.linalg.norm(vox_to_image_vox[:3, :3], axis=1)
     sigma = np.sqrt(np.maximum(footprint**2 - 1, 0)) / _FWHM_PER_SIGMA
     return gaussian(image, sigma) if sigma.max() > _LEAST_SIGMA_VOXELS else image

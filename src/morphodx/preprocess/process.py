@@ -1,11 +1,10 @@
 """From a source to its anatomy and verdict: the one path that every raw scan takes."""
 
 import json
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache as once
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +14,11 @@ from morphodx.preprocess import maps
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.head import analyse_head
 from morphodx.preprocess.picture import qc_picture
-from morphodx.preprocess.priors import Priors, load_priors
+from morphodx.preprocess.priors import load_priors
 from morphodx.preprocess.quality import Verdict, judge
 from morphodx.preprocess.sources import Scan, Source, content_key, read_source
 from morphodx.runtime.cache import Arrays, Cache, digest
 from morphodx.runtime.errors import ScanError
-
-_PRIORS_LOCK = threading.Lock()
-_latest_priors = lru_cache(maxsize=1)(load_priors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +49,7 @@ def process_scan(source: Source, cache: Cache) -> Processed:
     """Analyse and judge a scan, or find it in the cache. A bad scan gets a failed verdict."""
     read = once(partial(read_source, source))
     try:
-        stored = cache.get(digest("head", content_key(source)), lambda: _analyse(read(), cache))
+        stored = cache.get(digest("head", content_key(source)), lambda: _analyse(read()))
     except ScanError as error:
         return Processed(source, Verdict("fail", str(error)), None, None, (), read)
     facts = json.loads(stored["facts"].item())
@@ -98,14 +94,8 @@ def aligned_t1(processed: Processed, grid: Grid) -> Volume:
     return maps.aligned(maps.inside_skull(t1, processed.anatomy), processed.anatomy, grid)
 
 
-def shared_priors(cache: Cache) -> Priors:
-    """Return the priors, loaded once for all threads."""
-    with _PRIORS_LOCK:
-        return _latest_priors(cache)
-
-
-def _analyse(scan: Scan, cache: Cache) -> Arrays:
-    priors = shared_priors(cache)
+def _analyse(scan: Scan) -> Arrays:
+    priors = load_priors()
     lost = "no brain could be made out in it. Check that it is a T1 scan of a whole head"
     try:
         # What is no head can break the arithmetic anywhere. The other scans must go on.

@@ -10,7 +10,7 @@ from morphodx.image.volume import Floats, Floats32, Grid
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.folds import cell_ratios, unfolded
 from morphodx.preprocess.priors import WORK_GRID
-from morphodx.preprocess.sampling import on_grid
+from morphodx.preprocess.sampling import on_grid, smoothed
 from morphodx.registration.inverse import invert_into
 
 TEMPLATE_GRID = whole_brain_grid(1.5)  # SPM's
@@ -58,6 +58,9 @@ class Transform:
         """Return the scan's volume for each unit of the template's, affine included, on `grid`."""
         cells_to_mm = self.field_grid.vox_to_mm @ from_matvec(np.eye(3), np.full(3, 0.5))
         ratios = cell_ratios(self.template_to_aligned)[1:]
+        # Averaging over a cell, and interpolating, both blur. Left so, thin pools of CSF would
+        # lose a part of their volume to the tissue beside them.
+        ratios = np.maximum(1.5 * ratios - 0.5 * smoothed(ratios, 0.7), 0.5 * ratios)
         ratios *= np.float32(abs(np.linalg.det(self.template_mm_to_scan_mm)))
         return on_grid(ratios, grid.shape, np.linalg.inv(cells_to_mm) @ grid.vox_to_mm)[0]
 
