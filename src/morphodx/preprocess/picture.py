@@ -5,20 +5,23 @@ Both rest on the registration, so where the brain was not found the slices are a
 no feature of a face could be left.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from morphodx.image.smooth import gaussian
 from morphodx.image.volume import Floats, Floats32, Volume
-from morphodx.preprocess.anatomy import Anatomy
+from morphodx.preprocess.anatomy import TISSUES, Anatomy
 from morphodx.preprocess.priors import WORK_GRID
-from morphodx.preprocess.sampling import at_points
+from morphodx.preprocess.quality import Verdict
+from morphodx.preprocess.signs import values_at
 
-MIN_AFFINE_FIT = 0.6
+_SURELY_A_BRAIN = 0.75  # a fit to the template
 
 _PIXEL_MM = 1.25
-_BOUNDS_MM = ((-84, 84), (-116, 84), (-80, 92))
-# The axis and position in the template: cerebellum, ventricles, hippocampi, the top of the brain.
+_BOUNDS_MM = ((-86, 86), (-120, 84), (-96, 108))  # the last two are of one length
+# The axis and position in the template: temporal lobes, ventricles, hippocampi, cerebellum.
 _SLICES = ((2, -24), (2, 16), (1, -20), (1, -58))
 _MARGIN_MM = 5.0  # shows a brain that the mask has cut; the skin lies further out
 _BLUR_MM = 10.0
@@ -26,50 +29,39 @@ _WHITE_LEVEL = 0.8
 _MASK_COLOUR, _WHITE_COLOUR = (240, 120, 20), (60, 170, 240)
 
 
-def qc_picture(scan: Volume, anatomy: Anatomy) -> NDArray[np.uint8]:
+def qc_picture(scan: Volume, anatomy: Anatomy, verdict: Verdict) -> NDArray[np.uint8]:
     """Return (rows, columns, 3) slices side by side, with the person's left on the left."""
-    panels = [_panel(scan, anatomy, _plane_mm(axis, position)) for axis, position in _SLICES]
-    height = max(map(len, panels))
-    padded = [
-        np.pad(p, [((height - len(p)) // 2, (height - len(p) + 1) // 2), (0, 0), (0, 0)])
-        for p in panels
-    ]
-    return np.hstack(padded)
-
-
-def _plane_mm(axis: int, position_mm: float) -> Floats:
-    """Return the (3, rows, columns) template positions of an upright slice."""
-    lines = [np.arange(*bounds, _PIXEL_MM) for bounds in _BOUNDS_MM]
-    lines[axis] = np.array([position_mm], np.float64)
-    return np.array(np.meshgrid(*lines, indexing="ij")).squeeze(1 + axis).mT[:, ::-1]
-
-
-def _panel(scan: Volume, anatomy: Anatomy, points_mm: Floats) -> NDArray[np.uint8]:
-    to_scan = np.linalg.inv(scan.grid.vox_to_mm) @ anatomy.template_mm_to_scan_mm
-    voxels = _moved(points_mm, to_scan)
-    gain = at_points(anatomy.gain[None], _moved(points_mm, np.linalg.inv(WORK_GRID.vox_to_mm)))[0]
-    corner = np.array([side.start for side in anatomy.box])[:, None, None]
-    grey, white, csf = _interpolated(anatomy.tissues, voxels - corner) / 255
-    inside = grey + white + csf > 0.5
-    t1 = _interpolated(scan.data[None], voxels)[0] / np.maximum(gain, 1e-30)
+    points_mm = _points_mm()
+    voxels = _moved(points_mm, np.linalg.inv(scan.grid.vox_to_mm) @ anatomy.template_mm_to_scan_mm)
+    gain = values_at(anatomy.gain, _moved(points_mm, np.linalg.inv(WORK_GRID.vox_to_mm)))
+    in_box = voxels - np.array([side.start for side in anatomy.box])[:, None, None]
+    inside = values_at(anatomy.tissues.sum(axis=0, dtype=np.uint8), in_box) > 127
+    t1 = np.divide(values_at(scan.data, voxels), gain, out=np.zeros_like(gain), where=gain > 0)
+    # A blurred edge falls to 16% one sigma outside.
     t1 = np.clip(_WHITE_LEVEL * t1, 0, 1) * (_blurred(inside, _MARGIN_MM) > 0.16)
-    if not anatomy.measures["affine_fit"] >= MIN_AFFINE_FIT:
-        return np.repeat(255 * _blurred(t1, _BLUR_MM)[..., None], 3, axis=2).astype(np.uint8)
-    picture = np.repeat(255 * t1[..., None], 3, axis=2)
-    edge = _edge(white > 0.5)
-    picture[edge] = (picture[edge] + _WHITE_COLOUR) / 2
-    picture[_edge(inside)] = _MASK_COLOUR
+    is_sure = verdict.template_fit >= _SURELY_A_BRAIN
+    picture = np.repeat(255 * (t1 if is_sure else _blurred(t1, _BLUR_MM))[..., None], 3, axis=2)
+    if is_sure:
+        edge = _edge(values_at(anatomy.tissues[TISSUES.index("WM")], in_box) > 127)
+        picture[edge] = (picture[edge] + _WHITE_COLOUR) / 2
+        picture[_edge(inside)] = _MASK_COLOUR
     return picture.astype(np.uint8)
+
+
+@cache
+def _points_mm() -> Floats:
+    """Return the (3, rows, columns) template position of each pixel."""
+    planes = []
+    for axis, position_mm in _SLICES:
+        lines = [np.arange(*bounds, _PIXEL_MM) for bounds in _BOUNDS_MM]
+        lines[axis] = np.array([position_mm], np.float64)
+        plane = np.array(np.meshgrid(*lines, indexing="ij")).squeeze(1 + axis)
+        planes.append(plane.swapaxes(1, 2)[:, ::-1])
+    return np.concatenate(planes, axis=2)
 
 
 def _moved(points: Floats, matrix: Floats) -> Floats:
     return np.tensordot(matrix[:3, :3], points, 1) + matrix[:3, 3, None, None]
-
-
-def _interpolated(stack: NDArray[np.generic], voxels: Floats) -> Floats32:
-    from scipy.ndimage import map_coordinates
-
-    return np.array([map_coordinates(v, voxels, np.float32, order=1) for v in stack])
 
 
 def _blurred(image: NDArray[np.generic], sigma_mm: float) -> Floats32:

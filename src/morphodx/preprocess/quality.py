@@ -1,25 +1,183 @@
-"""Judge whether what was found in a head can be trusted."""
+"""Judge whether what was found in a head can be trusted. docs/quality.md lists the limits."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
+from morphodx.image.volume import Volume
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.priors import Priors
+from morphodx.preprocess.signs import Signs, measure_signs
 
 if TYPE_CHECKING:
     from morphodx.preprocess.sources import Scan
 
+Grade = Literal["pass", "warn", "fail"]
+
+_MAX_SATURATED, _MAX_DARK_CORTEX = 0.1, 0.1
+_NOISE_SHARPNESS = 0.85  # white noise has as much fine detail as coarse
+_LEAST_HEAD_MM = 105.0
+_USUAL_SHAPE = np.array(
+    [0.87, 0.92, 0.82]
+)  # an adult's width, length and height, to the template's
+
 
 @dataclass(frozen=True)
 class Verdict:
-    qc: Literal["pass", "warn", "fail"]
+    qc: Grade
     reason: str | None = None  # None for a plain pass
     template_fit: float = math.nan  # to rank by: 1 at best, NaN if the scan was not registered
 
+    def overruled(self, decision: Grade | None, *, has_result: bool) -> "Verdict":
+        """Apply the user's own verdict, if any. A scan that has no result cannot pass."""
+        if decision in (None, self.qc):
+            return self
+        if not has_result:
+            reason = f"the QC overrides cannot pass a scan that has no result: {self.reason}"
+            return replace(self, reason=reason)
+        found = f"{self.qc}: {self.reason}" if self.reason else self.qc
+        reason = f"set by the QC overrides; the checks said {found}"
+        return Verdict("pass" if decision == "pass" else "fail", reason, self.template_fit)
+
+
+@dataclass(frozen=True)
+class _Limits:
+    """Where a sign starts to warn and to fail. It worsens from the first toward the second."""
+
+    warn: float
+    fail: float
+
+    def grade(self, value: float) -> Grade:
+        way = math.copysign(1, self.fail - self.warn)
+        # In this order, NaN fails.
+        if way * value <= way * self.warn:
+            return "pass"
+        return "warn" if way * value <= way * self.fail else "fail"
+
+
+_VOXEL_MM = _Limits(2.5, 3.5)
+_FIT = _Limits(0.82, 0.76)
+_CONTRAST = _Limits(0.1, 0.04)
+_CUT_CM2 = _Limits(22, 35)
+_MISSING = _Limits(0.01, 0.03)
+_SMALL_ML, _LARGE_ML = _Limits(950, 800), _Limits(2050, 2300)
+_DISTORTION = _Limits(1.24, 1.33)
+_NOISE = _Limits(0.26, 0.36)
+_SHARPNESS = _Limits(0.25, 0.17)
+
 
 def judge(scan: "Scan", anatomy: Anatomy, priors: Priors) -> Verdict:
-    fit = anatomy.measures["affine_fit"]
-    if fit < 0.5:
-        return Verdict("fail", "no brain was found in it", fit)
-    return Verdict("warn" if scan.warnings else "pass", "; ".join(scan.warnings) or None, fit)
+    """Return the first cause of failure, or else every warning."""
+    signs = measure_signs(scan.volume, anatomy, priors)
+    checks = _checks(scan.volume, anatomy, signs)
+    failure = _not_an_image_of_a_head(signs)
+    if not failure and (failure := next((why for qc, why in checks if qc == "fail"), None)):
+        failure = _root_cause(scan.volume, anatomy, signs, priors) or failure
+    if failure:
+        return Verdict("fail", failure, signs.fit)
+    warnings = [*(why for qc, why in checks if qc == "warn"), *scan.warnings]
+    if not anatomy.measures.get("has_skull", 1):
+        warnings.append(
+            "it has no skull, so its intracranial volume is a guess. Give the unstripped scan, or "
+            "do not compare that volume with those of whole heads"
+        )
+    return Verdict("warn" if warnings else "pass", "; ".join(warnings) or None, signs.fit)
+
+
+def _checks(scan: Volume, anatomy: Anatomy, signs: Signs) -> list[tuple[Grade, str]]:
+    """Return a grade for each sign and what to say if it is no pass; causes before effects."""
+    step_mm, icv_ml = float(scan.grid.spacing_mm.max()), anatomy.volumes_ml["icv_ml"]
+    voxel = "×".join(f"{step:.3g}" for step in scan.grid.spacing_mm)
+    check_voxel = f"Check that the voxel size in its header, {voxel} mm, is true"
+    size = f"its intracranial volume would be {icv_ml:,.0f} ml, which is unusual for an adult"
+    cut = "part of the brain is blank or outside the field of view. Give a scan of the whole brain"
+    return [
+        (
+            _VOXEL_MM.grade(step_mm),
+            f"its slices are {step_mm:.3g} mm apart, too far to measure the cortex well. Give a 3D "
+            "T1 scan with voxels of about 1 mm",
+        ),
+        (
+            _CONTRAST.grade(signs.contrast),
+            "its white matter is not clearly brighter than its grey matter, as in a T2, FLAIR, PD "
+            "or CT scan. Give a T1-weighted scan",
+        ),
+        (min(_CUT_CM2.grade(signs.cut_cm2), _MISSING.grade(signs.missing), key=_BY_GRAVITY), cut),
+        (
+            _FIT.grade(signs.fit),
+            f"it fits the template poorly ({signs.fit:.2f}). Check that it is a T1 scan of a whole "
+            f"adult brain, and that the voxel size in its header, {voxel} mm, is true",
+        ),
+        (_SMALL_ML.grade(icv_ml), f"{size}. {check_voxel}, and that the brain is whole"),
+        (_LARGE_ML.grade(icv_ml), f"{size}. {check_voxel}"),
+        (
+            _DISTORTION.grade(_distortion(anatomy)),
+            f"the brain is out of proportion. {check_voxel}, and that the brain is whole",
+        ),
+        (
+            _NOISE.grade(signs.noise),
+            "noise or head motion hides the border of grey and white matter. Use a repeat of the "
+            "scan if there is one",
+        ),
+        (
+            _SHARPNESS.grade(signs.sharpness),
+            "it is blurred, by head motion, smoothing, or resampling from thick slices. Give the "
+            "scan as it was acquired, or a repeat",
+        ),
+    ]
+
+
+_BY_GRAVITY = ("fail", "warn", "pass").index
+
+
+def _distortion(anatomy: Anatomy) -> float:
+    """Return the most stretched direction over the least, against a brain of the usual shape."""
+    stretches = np.linalg.svdvals(anatomy.template_mm_to_scan_mm[:3, :3] / _USUAL_SHAPE)
+    return float(stretches[0] / stretches[-1])
+
+
+def _not_an_image_of_a_head(signs: Signs) -> str | None:
+    if signs.sharpness > _NOISE_SHARPNESS and _FIT.grade(signs.fit) == "fail":
+        return "it holds noise, and no brain. Check that it is the right file"
+    if signs.saturated > _MAX_SATURATED or (
+        signs.dark_cortex > _MAX_DARK_CORTEX and signs.fit > 0.5
+    ):
+        return (
+            "it looks like a mask or a tissue map, or its intensities are clipped. Give the "
+            "T1-weighted scan itself"
+        )
+    return None
+
+
+def _root_cause(scan: Volume, anatomy: Anatomy, signs: Signs, priors: Priors) -> str | None:
+    """Explain a lost registration, after which the other signs mean little."""
+    if _FIT.grade(signs.fit) == "pass" or _VOXEL_MM.grade(scan.grid.spacing_mm.max()) == "fail":
+        return None
+    if (extent_mm := _extent_mm(scan)) < _LEAST_HEAD_MM:
+        return (
+            f"it holds only {extent_mm:.0f} mm of a head in one direction. Give a scan of the "
+            "whole brain, and check that the voxel size in its header is true"
+        )
+    if _CONTRAST.grade(signs.contrast) == "fail":
+        return None
+    # Only a failed scan pays for this search, or for its imports.
+    from morphodx.preprocess.orientation import true_axes
+
+    if axes := true_axes(scan, priors, least_fit=_FIT.warn):
+        return (
+            f"the orientation in its header is wrong: what it calls up is {axes[0]}, and what it "
+            f"calls forward is {axes[1]}. Convert it again from DICOM, since left and right cannot "
+            "be told from the image"
+        )
+    return None
+
+
+def _extent_mm(scan: Volume) -> float:
+    """Return the least extent of what is bright, along the scan's axes."""
+    sparse = scan.data[::2, ::2, ::2]
+    bright = sparse > sparse.mean()
+    areas = [bright.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
+    slices = [np.count_nonzero(area > 0.02 * area.max()) for area in areas]
+    return float((2 * scan.grid.spacing_mm * slices).min())
