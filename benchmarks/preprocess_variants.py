@@ -62,6 +62,7 @@ def resampled(image, move, order):
 def same_head(image):
     """Yield file names and images; all hold the whole of the head."""
     data = image.get_fdata(dtype=np.float32)
+    yield "unchanged.nii", image
     yield "moved.nii", nifti(image, move=from_matvec(np.eye(3), [150, -210, 90]))
     yield "tilted-header.nii", nifti(image, move=TILT)
     yield "tilted-cubic.nii", nifti(resampled(image, TILT, 3), move=TILT.T)
