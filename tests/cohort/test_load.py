@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from morphodx.cohort import load_cohort
+from morphodx.cohort import load_cohort, scans_of_table
 from morphodx.runtime.errors import MorphodxError
 
 
@@ -100,6 +100,21 @@ def test_one_file_twice(table_of, tmp_path, other, ids):
 
     with pytest.raises(MorphodxError, match=r"row 3: .* is the same file as .* in row 2"):
         load_cohort(table_of(scan=["x.img", other], participant_id=ids))
+
+
+def test_a_folder_is_a_scan_but_not_beside_a_file_in_it(table_of, tmp_path):
+    (tmp_path / "visit").mkdir()
+    (tmp_path / "visit/run-1.nii").write_text("1")
+
+    assert load_cohort(table_of(scan=["a.nii", "visit"])).scans["scan"][1].endswith("visit")
+    with pytest.raises(MorphodxError, match=r"row 2: .*lies in the folder .*visit of row 3"):
+        load_cohort(table_of(scan=["visit/run-1.nii", "visit"]))
+
+
+def test_the_scans_of_a_table_need_no_label_and_need_not_exist(table_of, tmp_path):
+    table = table_of(scan=["b.nii", "gone.nii", "", "b.nii"], diagnosis=None)
+
+    assert scans_of_table(table) == [str(tmp_path / "b.nii"), str(tmp_path / "gone.nii")]
 
 
 def test_scans_open_from_the_working_folder(table_of, tmp_path, monkeypatch):

@@ -1,9 +1,12 @@
+import gzip
+import tracemalloc
+
 import nibabel as nib
 import numpy as np
 import pytest
 import SimpleITK
 
-from morphodx.image.files import files_of, read_volume, to_nifti
+from morphodx.image.files import files_of, read_volume, read_with_warnings, to_nifti, write_nifti
 from morphodx.image.volume import Grid, Volume
 from morphodx.runtime.errors import ScanError
 
@@ -26,7 +29,10 @@ def saved(image, path):
         (nib.Nifti1Image, "a.nii"),
         (nib.Nifti1Image, "a.nii.gz"),
         (nib.Nifti1Image, "A.NII.GZ"),
+        (nib.Nifti1Image, "a.nii.bz2"),
         (nib.Nifti2Image, "a.nii"),
+        (nib.Nifti2Pair, "a.img.gz"),
+        (nib.Nifti1Pair, "A.IMG"),
         (nib.Nifti1Pair, "a.hdr"),
         (nib.Spm2AnalyzeImage, "a.img"),
         (nib.MGHImage, "a.mgz"),
@@ -158,6 +164,71 @@ def test_an_unusable_header_is_refused_before_voxels_are_read(tmp_path, data, fi
 
     with pytest.raises(ScanError, match=cause):
         read_volume(tmp_path / "a.nii")
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">i2", "u2", "i4", ">f4", "f8"])
+def test_a_volume_of_many_runs_is_read_as_nibabel_reads_it(tmp_path, rng, dtype):
+    header = nib.Nifti1Header(endianness=">" if ">" in dtype else "<")
+    image = nib.Nifti1Image(rng.normal(50, 9, (50, 60, 70)), PSR, header, dtype=dtype[-2:])
+    image.header.extensions.append(nib.nifti1.Nifti1Extension("comment", b"text" * 99))
+    path = saved(image, tmp_path / "a.nii.gz")
+
+    volume = read_volume(path)
+
+    np.testing.assert_allclose(volume.data, nib.load(path).get_fdata(), atol=1e-4)
+    assert volume.transposed().data.flags.c_contiguous
+    assert volume.transposed().grid.in_ras_order().matches(volume.grid.in_ras_order())
+
+
+@pytest.mark.parametrize(("offset", "cause"), [(352, "far more data"), (2**30, "damaged")])
+def test_a_decompression_bomb_is_refused_in_little_memory(tmp_path, data, offset, cause):
+    header = nib.Nifti1Image(data, PSR).header
+    header["vox_offset"] = offset
+    bomb = gzip.compress(header.binaryblock) + 1000 * gzip.compress(bytes(1 << 20))
+    (tmp_path / "a.nii.gz").write_bytes(bomb)
+
+    tracemalloc.start()
+    with pytest.raises(ScanError, match=cause):
+        read_volume(tmp_path / "a.nii.gz")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert peak < 5e6
+
+
+@pytest.mark.parametrize(
+    ("qform", "sform", "doubt"),
+    [
+        (PSR, None, ""),
+        (None, PSR, ""),
+        (PSR, -PSR @ np.diag([1, 1, -1, -1]), ""),
+        (None, None, "unknown"),
+        (PSR @ np.diag([1, 1, -1, 1]), PSR, "mirror images"),
+    ],
+)
+def test_doubts_about_left_and_right(tmp_path, data, qform, sform, doubt):
+    image = nib.Nifti1Image(data, None)
+    image.set_qform(qform)
+    image.set_sform(sform)
+
+    _, warnings = read_with_warnings(saved(image, tmp_path / "a.nii"))
+
+    assert [doubt in warning for warning in warnings] == [True] * bool(doubt)
+
+
+def test_a_written_file_keeps_its_shear_and_is_the_same_every_time(tmp_path, data):
+    sheared = PSR + np.diag([0.4, 0, 0, 0])
+    for name, order in zip("ab", "CF", strict=True):
+        volume = Volume(np.asarray(data, order=order), Grid(data.shape, sheared))
+        write_nifti(to_nifti(volume), tmp_path / f"{name}.nii.gz")
+
+    image = nib.load(tmp_path / "a.nii.gz")
+
+    np.testing.assert_array_equal(np.asarray(image.dataobj), data, strict=True)
+    np.testing.assert_allclose(image.affine, sheared)
+    assert image.header["qform_code"] == 0
+    assert (tmp_path / "a.nii.gz").read_bytes() == (tmp_path / "b.nii.gz").read_bytes()
+    assert (tmp_path / "a.nii.gz").read_bytes()[4:8] == bytes(4)  # gzip's time stamp
 
 
 def test_a_real_slab(data_dir):

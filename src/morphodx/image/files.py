@@ -26,6 +26,7 @@ from morphodx.runtime.errors import ScanError
 
 # Voxels are unpacked, cast and scaled in runs that stay in the processor's cache.
 _RUN_VOXELS = 1 << 16
+_InflateError: type[Exception] = isal_zlib.error  # type: ignore[assignment]
 _MAX_SHEAR = 1e-4  # the cosine between two axes; header rounding stays below it
 
 
@@ -103,7 +104,7 @@ def unreadable_as_scan_error() -> Iterator[None]:
         raise ScanError(
             "it is not a NIfTI, Analyze or MGZ image, or it is damaged. Convert or copy it again"
         ) from error
-    except (OSError, EOFError, ValueError, OverflowError, isal_zlib.error) as error:
+    except (OSError, EOFError, ValueError, OverflowError, _InflateError) as error:
         raise ScanError("the file is cut short or damaged. Copy it again") from error
 
 

@@ -16,6 +16,8 @@ _STEP_MM = 3.0  # six parameters are settled to a tenth of a millimetre at this 
 _MAX_SIDE = 128
 _SHADING_MM = 15.0  # changes of brightness that are wider than this come from the coil
 _MIN_OVERLAP = 0.5
+_MAX_ROUNDS = 10
+_RESTING_MM = 0.05
 _MOTIONS = rigid_generators((0, 1, 2))
 
 
@@ -75,19 +77,23 @@ def fit_repeat(first: Sketch, repeat: Sketch) -> Fit:
         return matrix @ level_mm_to_mm @ step @ np.linalg.inv(level_mm_to_mm)
 
     # Headers place repeats well unless a converter has reset them; centres, unless one is cropped.
-    centred = np.eye(4)
-    centred[:3, 3] = repeat.centre_mm - first.centre_mm
+    centre_mm, centred = first.centre_mm, np.eye(4)
+    centred[:3, 3] = repeat.centre_mm - centre_mm
+    probes_mm = np.vstack([centre_mm[:, None] + 70 * np.eye(3), np.ones(3)])
     starts = [(matrix, *moved(matrix)) for matrix in (np.eye(4), centred)]
     matrix, moving, seen = min(starts, key=lambda s: np.square(s[1] * s[2] - reference).mean())
     pair = np.stack([np.where(seen, moving, reference), reference])
     matrix = refined(matrix, pyramid(Level(pair, spacing_mm))[:-1])
 
-    # What only one image shows, such as a face or more neck, must not pull.
-    for _ in range(2):
+    # What only one image shows, such as a face or more neck, must not pull. Filling it in from
+    # the reference holds each search back instead, so the search is made again until it rests.
+    for _ in range(_MAX_ROUNDS):
         moving, seen = moved(matrix)
         shared = seen & (moving != 0) & (reference != 0)
         evened = np.where(shared, _evened(moving, reference, shared), reference)
-        matrix = refined(matrix, [Level(np.stack([evened, reference]), spacing_mm)])
+        before, matrix = matrix, refined(matrix, [Level(np.stack([evened, reference]), spacing_mm)])
+        if np.abs((matrix - before) @ probes_mm).max() < _RESTING_MM:
+            break
 
     head = reference > reference.mean()
     both = head & shared

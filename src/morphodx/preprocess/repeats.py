@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from morphodx.image.files import read_with_warnings
 from morphodx.image.volume import Floats, Floats32, Volume
@@ -12,6 +13,7 @@ from morphodx.preprocess.repeat_fit import Fit, Sketch, covered, fit_repeat, sam
 from morphodx.runtime.errors import ScanError
 
 # The correlation of fine detail below which two aligned images are not of one head.
+# Real repeats (OASIS-1) give 0.98 or more, and two people 0.1 to 0.4.
 MIN_LIKENESS = 0.7
 
 
@@ -20,7 +22,7 @@ class _Mean:
     volume: Volume
     notes: dict[Path, str]  # for each file in it
     warnings: list[str]
-    unlike: dict[Path, float]
+    unlike: list[Path]
 
 
 def average_repeats(files: Sequence[Path]) -> tuple[Volume, tuple[str, ...], tuple[str, ...], int]:
@@ -38,7 +40,7 @@ def average_repeats(files: Sequence[Path]) -> tuple[Volume, tuple[str, ...], tup
             faults[rest.pop(0)] = str(error)
             continue
         best = mean if best is None or len(mean.notes) > len(best.notes) else best
-        rest = list(mean.unlike)
+        rest = mean.unlike.copy()
     if best is None:
         raise ScanError(f"no repeat can be used. {files[0].name}: {faults[files[0]]}")
     unlike = (
@@ -60,7 +62,7 @@ def _mean_on(anchor: Path, others: Sequence[Path], faults: dict[Path, str]) -> _
     total, counts = first.data, np.ones(first.grid.shape, np.uint8)
     # What was erased from the first, such as a face, stays erased.
     kept = total != 0
-    notes, unlike = {anchor: anchor.name}, {}
+    notes, unlike = {anchor: anchor.name}, []
     for file in others:
         try:
             repeat, sketch, doubts = _read(file)
@@ -69,7 +71,7 @@ def _mean_on(anchor: Path, others: Sequence[Path], faults: dict[Path, str]) -> _
             continue
         fit = fit_repeat(first_sketch, sketch)
         if not fit.likeness >= MIN_LIKENESS:
-            unlike[file] = fit.likeness
+            unlike.append(file)
             continue
         moved = sampled(repeat, first.grid, fit.first_mm_to_repeat_mm)
         counted = covered(repeat.grid, first.grid, fit.first_mm_to_repeat_mm)
@@ -89,7 +91,8 @@ def _read(file: Path) -> tuple[Volume, Sketch, list[str]]:
     return in_c_order, Sketch.of(in_c_order), list(warnings)
 
 
-def _add(total: Floats32, moved: Floats32, counted: np.ndarray, gain: float) -> None:
+def _add(total: Floats32, moved: Floats32, counted: NDArray[np.bool_], gain: float) -> None:
+    # Plane by plane, the temporary arrays stay in the processor's cache.
     for plane, values, weights in zip(total, moved, counted, strict=True):
         plane += values * weights * np.float32(gain)
 

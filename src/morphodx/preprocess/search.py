@@ -74,14 +74,15 @@ def _sources_at(given: str) -> list[Source]:
     if not sources:
         return [_failed(given, "it holds no NIfTI, Analyze, MGZ or DICOM image. Check the path")]
     only = sources[0]
-    if path.is_dir() and not only.dicom_slices and len(only.files) == 1:
-        return sources
-    is_dicom = only.dicom_slices or only.problem
-    return [replace(only, path=given, name=stem_of(path) if is_dicom else only.name)]
+    if only.dicom_slices or (only.problem and not _FOREIGN_SUFFIX.search(only.path)):
+        name = stem_of(path.parent if path.name == "DICOMDIR" else path)
+        return [replace(only, path=given, name=name)]
+    return [replace(only, path=given)] if Path(only.path) == path else sources
 
 
 def _in_folder(top: Path) -> list[Source]:
-    sources, dicom_files = [], []
+    sources: list[Source] = []
+    dicom_files: list[Path] = []
     for folder, files in _walk(top, set(), in_results=False):
         if isinstance(files, OSError):
             sources.append(_unopened(str(folder), files))
@@ -95,7 +96,12 @@ def _in_folder(top: Path) -> list[Source]:
             sources += map(_image, images)
         sources += [_image(file) for file in files if _FOREIGN_SUFFIX.search(file.name)]
         dicom_files += filter(_is_dicom, files)
-    return sorted(sources + _dicom(dicom_files), key=lambda s: _natural_order(Path(s.path)))
+    # Tables tell scans apart by path, and a folder may hold both DICOM and converted repeats.
+    taken = {source.path for source in sources}
+    for visit in _dicom(dicom_files):
+        own_file = visit.files[0] if visit.files else Path(visit.path, "*")
+        sources.append(replace(visit, path=str(own_file)) if visit.path in taken else visit)
+    return sorted(sources, key=lambda source: _natural_order(Path(source.path)))
 
 
 def _walk(
@@ -124,7 +130,7 @@ def _loose_slices(given: Sequence[str]) -> dict[str, list[Source]]:
     by_folder: dict[Path, list[str]] = {}
     for path in filter(lambda path: _is_dicom(Path(path)), dict.fromkeys(given)):
         by_folder.setdefault(Path(path).parent, []).append(path)
-    slices = {}
+    slices: dict[str, list[Source]] = {}
     for paths in by_folder.values():
         # Where the first is a whole scan, they are enhanced files, each meant as a scan.
         if len(paths) > 1 and not any(s.dicom_slices for s in _dicom([Path(paths[0])])):
@@ -148,7 +154,7 @@ def _dicom(files: list[Path]) -> list[Source]:
     from morphodx.image.dicom.visits import find_visits
 
     return [
-        Source(stem_of(v.place), str(v.place), v.files, v.slices, v.warnings, v.notes, v.problem)
+        Source(stem_of(v.folder), str(v.place), v.files, v.slices, v.warnings, v.notes, v.problem)
         for v in find_visits(files)
     ]
 

@@ -16,8 +16,8 @@ from morphodx.runtime.errors import ScanError
 _TIMEOUT_SECONDS = 300
 # No saved defaults, no sidecar, no gzip, and a name that holds nothing from the header.
 _OPTIONS = ("-g", "i", "-b", "n", "-z", "n", "-f", "scan")
-# The volume or its first echo. Other suffixes mark phase images, later echoes or resampled copies.
-_WANTED = re.compile(r"scan(_e1)?\.nii")
+# The volume or its echoes. Other suffixes mark phase images or resampled copies.
+_WANTED = re.compile(r"scan(_e\d)?\.nii")
 
 
 def convert_series(files: Sequence[Path], *, slices: int) -> Volume:
@@ -45,8 +45,8 @@ def convert_series(files: Sequence[Path], *, slices: int) -> Volume:
         except subprocess.TimeoutExpired:
             raise ScanError(f"dcm2niix did not finish in {_TIMEOUT_SECONDS} s") from None
         made = [file for file in outputs.iterdir() if _WANTED.fullmatch(file.name)]
-        if finished.returncode == 0 and len(made) == 1:
-            volume = read_volume(made[0])
+        if finished.returncode == 0 and made:
+            volume = read_volume(min(made))
             if slices in volume.grid.shape:
                 return volume
     if b"transfer syntax" in finished.stdout.lower():

@@ -1,8 +1,8 @@
 """The few facts about a DICOM file that sort it into a visit and a series."""
 
 import re
+import threading
 import warnings
-from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,18 +15,20 @@ from morphodx.runtime.cache import digest
 
 Vector = tuple[float, ...]
 
-_VISIT = ("StudyInstanceUID", "PatientID", "PatientName")
+_VISIT = ("StudyInstanceUID", "PatientID", "PatientName", "PatientBirthDate", "PatientSex")
 _SERIES = ("SeriesInstanceUID", "SeriesNumber", "EchoNumbers", "ImageType", "Rows", "Columns")
 _OTHERS = (
     *("SeriesDescription", "ProtocolName", "Modality", "MRAcquisitionType", "ScanningSequence"),
     *("AcquisitionContrast", "EchoTime", "ContrastBolusAgent", "NumberOfFrames", "PixelSpacing"),
     *("ImagePositionPatient", "ImageOrientationPatient"),
 )
-_TAGS = [Tag(name) for name in _VISIT + _SERIES + _OTHERS]
-_LAST_TAG = int(max(_TAGS))
+_TAGS = [int(Tag(name)) for name in _VISIT + _SERIES + _OTHERS]
+_LAST_TAG = max(_TAGS)
 _FRAME_GROUPS = ["SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"]
 _MR_IMAGE_CLASSES = tuple(f"1.2.840.10008.5.1.4.1.1.{end}" for end in ("4", "4.1", "4.4"))
 _NOT_MAGNITUDE = {"P", "R", "I", "PHASE", "REAL", "IMAGINARY"}
+# Warning filters belong to the whole process, and scans are read in threads.
+_FILTERS = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class DicomFile:
 
     path: Path
     visit: str
-    series: Hashable
+    series: tuple[str, ...]  # its UID, then what parts echoes and image types
     number: int
     description: str
     modality: str
@@ -55,14 +57,14 @@ class DicomFile:
 
 
 class DamagedDicomError(Exception):
-    pass
+    """A file cannot be parsed. The parser's message is dropped, since it may quote a name."""
 
 
 def read_dicom_header(path: Path) -> DicomFile | None:
     """Return None for a file with no image, such as a report or a DICOMDIR."""
     try:
         # Scanners break the standard in many harmless ways, and a warning may quote a name.
-        with warnings.catch_warnings():
+        with _FILTERS, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="pydicom")
             return _read(path)
     except Exception:  # pydicom has no base class for what damaged bytes make it raise

@@ -72,7 +72,9 @@ class Series:
             return "a time series"
         if len(frames) == 2 * places:
             return "each slice twice, a time series or a doubled copy"
-        if frames[0].echo_ms > _MAX_T1_ECHO_MS or (self._is_other and not self._is_t1):
+        if frames[0].echo_ms > _MAX_T1_ECHO_MS or (
+            self._is_named_otherwise and not self.is_named_t1
+        ):
             return "another contrast"
         if places < MIN_SLICES:
             return f"fewer than {MIN_SLICES} slices, a localiser or part of a series"
@@ -83,8 +85,8 @@ class Series:
         first = self.files[0]
         voxel_mm3 = math.prod(self.frames[0].pixel_mm) * float(np.median(self.steps_mm))
         return (
-            not (first.has_contrast_agent or _AFTER_CONTRAST.search(first.description)),
-            self._is_t1,
+            not self.is_after_contrast,
+            self.is_named_t1,
             "DERIVED" not in first.traits,
             "3D" in first.traits,
             -round(voxel_mm3, 2),
@@ -93,11 +95,16 @@ class Series:
         )
 
     @property
-    def _is_t1(self) -> bool:
+    def is_after_contrast(self) -> bool:
+        first = self.files[0]
+        return first.has_contrast_agent or bool(_AFTER_CONTRAST.search(first.description))
+
+    @property
+    def is_named_t1(self) -> bool:
         return "T1" in self.files[0].traits or bool(_T1.search(self.files[0].description))
 
     @property
-    def _is_other(self) -> bool:
+    def _is_named_otherwise(self) -> bool:
         first = self.files[0]
         traits = {"T2", "T2_STAR", "PROTON_DENSITY", "DIFFUSION", "FLUID_ATTENUATED", "EP"}
         return bool(traits & first.traits or _OTHER_CONTRAST.search(first.description))
@@ -130,8 +137,16 @@ def choose_t1(series: Sequence[Series]) -> tuple[Series, tuple[str, ...], tuple[
     notes = [f"Took {chosen}, which {reason}"]
     if others := [one for one in series if one is not chosen]:
         notes.append(f"Not used: {_listed(others)}")
-    warning = f"{chosen} seems to follow a contrast agent, which biases tissue maps. Check it"
-    return chosen, () if chosen.merits[0] else (warning,), tuple(notes)
+    return chosen, _doubts(chosen, others), tuple(notes)
+
+
+def _doubts(chosen: Series, others: Sequence[Series]) -> tuple[str, ...]:
+    doubts = []
+    if chosen.is_after_contrast:
+        doubts.append(f"{chosen} seems to follow a contrast agent, which biases tissue maps")
+    if not chosen.is_named_t1 and (named := [one for one in others if one.is_named_t1]):
+        doubts.append(f"{chosen} was taken, though {named[0]} is the one named as a T1")
+    return tuple(f"{doubt}. Check the export" for doubt in doubts)
 
 
 def check_stack(series: Series) -> None:

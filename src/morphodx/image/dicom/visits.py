@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations, product
 from pathlib import Path
 
 from morphodx.image.dicom.headers import DamagedDicomError, DicomFile, read_dicom_header
@@ -15,7 +16,8 @@ from morphodx.runtime.errors import ScanError
 class Visit:
     """One study of one patient: the files of its T1, or why there is none."""
 
-    place: Path  # the folder that holds this visit and no other, or else its first file
+    folder: Path  # the deepest that holds all its files
+    place: Path  # that folder or, if another visit shares it, its first file
     files: tuple[Path, ...] = ()
     slices: int = 0
     warnings: tuple[str, ...] = ()
@@ -35,13 +37,13 @@ def find_visits(paths: Sequence[Path]) -> list[Visit]:
     groups = [group for files in studies.values() for group in _apart_if_alike(files)]
     folders = [_common_folder(files) for files in groups]
     visits = [
-        _visit(folder if folders.count(folder) == 1 else files[0].path, files, damaged)
+        _visit(folder, folder if folders.count(folder) == 1 else files[0].path, files, damaged)
         for files, folder in zip(groups, folders, strict=True)
     ]
     # A folder with nothing legible may be a person's.
     legible = {file.path.parent for files in groups for file in files}
     lost = [folder for folder in damaged if folder not in legible]
-    return visits + [Visit(folder, problem=_damage(damaged[folder])) for folder in lost]
+    return visits + [Visit(folder, folder, problem=_damage(damaged[folder])) for folder in lost]
 
 
 def _apart_if_alike(files: list[DicomFile]) -> Iterator[list[DicomFile]]:
@@ -50,19 +52,26 @@ def _apart_if_alike(files: list[DicomFile]) -> Iterator[list[DicomFile]]:
     branches: dict[str, list[DicomFile]] = defaultdict(list)
     for file in files:
         branches["".join(file.path.parent.relative_to(top).parts[:1])].append(file)
-    fit = [[one for one in series_of(group) if not one.unfit] for group in branches.values()]
-    numbers = [number for series in fit for number in {one.files[0].number for one in series}]
-    whole = {one.files[0].number for one in series_of(files) if not one.unfit}
-    # One series may be spread over folders. Joined, it is still one fit series.
-    count = len({one.files[0].series for series in fit for one in series})
-    if len(set(numbers)) == len(numbers) or (set(numbers) <= whole and count == len(set(numbers))):
-        yield files
+    if any(_clash(a, b) for a, b in combinations(branches.values(), 2)):
+        for branch in branches.values():
+            yield from _apart_if_alike(branch)
     else:
-        for group in branches.values():
-            yield from _apart_if_alike(group)
+        yield files
 
 
-def _visit(place: Path, files: list[DicomFile], damaged: dict[Path, Path]) -> Visit:
+def _clash(some: list[DicomFile], others: list[DicomFile]) -> bool:
+    """Whether two folders hold T1s of one number that are not two parts of one series."""
+    numbers = {file.number for file in some} & {file.number for file in others}
+    series = [series_of([f for f in files if f.number in numbers]) for files in (some, others)]
+    return any(
+        a.files[0].number == b.files[0].number
+        and not (a.unfit or b.unfit)
+        and (a.files[0].series[0] != b.files[0].series[0] or set(a.frames) & set(b.frames))
+        for a, b in product(*series)
+    )
+
+
+def _visit(folder: Path, place: Path, files: list[DicomFile], damaged: dict[Path, Path]) -> Visit:
     try:
         try:
             t1, warnings, notes = choose_t1(series_of(files))
@@ -72,14 +81,15 @@ def _visit(place: Path, files: list[DicomFile], damaged: dict[Path, Path]) -> Vi
         _check_undamaged(t1.files, damaged)
         check_stack(t1)
     except ScanError as error:
-        return Visit(place, problem=str(error))
-    return Visit(place, tuple(file.path for file in t1.files), len(t1.frames), warnings, notes)
+        return Visit(folder, place, problem=str(error))
+    paths = tuple(file.path for file in t1.files)
+    return Visit(folder, place, paths, len(t1.frames), warnings, notes)
 
 
 def _check_undamaged(files: Sequence[DicomFile], damaged: dict[Path, Path]) -> None:
     """An illegible file may be the T1's last slice, whose loss would leave no gap."""
-    for folder in sorted({file.path.parent for file in files} & damaged.keys()):
-        raise ScanError(_damage(damaged[folder]))
+    if folders := {file.path.parent for file in files} & damaged.keys():
+        raise ScanError(_damage(damaged[min(folders)]))
 
 
 def _damage(file: Path) -> str:
