@@ -24,7 +24,7 @@ from morphodx.atlas import T88
 from morphodx.cohort import load_cohort
 from morphodx.features.frame import make_frame, to_common_scale
 from morphodx.runtime.workers import available_cores
-from morphodx.study.survey import read_standard
+from morphodx.study.aligned import read_standard
 
 TABLE = DATA / "oasis1_slabs/mild_ad.tsv"
 SLICES, FOLDS, CORES = 1260, 500, available_cores()

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from morphodx.report import people
+from morphodx.report.gallery import worst_first
 
 
 def test_failures_come_first_and_then_the_worst_fits():
@@ -12,7 +13,7 @@ def test_failures_come_first_and_then_the_worst_fits():
         | {"template_fit": [0.8, 0.9, 0.7, np.nan]}
     )
 
-    assert list(people.worst_first(qc)["scan"]) == list("dbca")
+    assert list(worst_first(qc)["scan"]) == list("dbca")
 
 
 def test_the_misclassified_are_ranked_by_their_share_of_repeats(small_study):

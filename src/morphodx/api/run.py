@@ -26,7 +26,7 @@ _STUDY_FIGURES = (
 STUDY_FILES = (
     *_FINISHED,
     "people.html",
-    *(f"{name}.tsv" for name in (*_STUDY_TABLES, "excluded")),
+    *(f"{name}.tsv" for name in (*_STUDY_TABLES, "excluded", "volumes")),
     *(f"maps/{name}.nii.gz" for name in _STUDY_MAPS),
     *(f"figures/{name}.png" for name in _STUDY_FIGURES),
 )
@@ -45,6 +45,7 @@ def run(
     folds: int = 10,
     repeats: int = 50,
     seed: int = 0,
+    qc_overrides: Location | None = None,
     jobs: int | None = None,
     cache: Location | None = None,
     progress: bool = True,
@@ -53,6 +54,7 @@ def run(
 
     The arguments are the options of `morphodx run`; `settings` holds those of `--set`.
     """
+    from morphodx.cohort.overrides import read_overrides
     from morphodx.report import write_study
     from morphodx.study.run import run_study
     from morphodx.study.settings import make_settings
@@ -60,9 +62,14 @@ def run(
     chosen = make_settings(recipes, settings or {}, folds, repeats, seed)
     workers = make_workers(jobs, progress)
     cohort = inspect(data, label=label, classes=classes, positive=positive, where=where)
+    overrides = {}
+    if qc_overrides is not None:
+        left_out = [row.scan for row in cohort.excluded if row.scan]
+        overrides = read_overrides(Path(qc_overrides), [*cohort.scans["scan"], *left_out])
     if out is not None:
-        check_output_folder(Path(out), STUDY_FILES, [Path(data), *map(Path, cohort.scans["scan"])])
-    results = run_study(cohort, chosen, workers, make_cache(cache))
+        inputs = [data, qc_overrides, *cohort.scans["scan"]]
+        check_output_folder(Path(out), STUDY_FILES, [Path(path) for path in inputs if path])
+    results = run_study(cohort, chosen, workers, make_cache(cache), overrides)
     with (
         tempfile.TemporaryDirectory() as scratch,
         output_folder(Path(scratch if out is None else out), last=_FINISHED) as staging,

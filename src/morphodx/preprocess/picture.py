@@ -40,10 +40,12 @@ def qc_picture(scan: Volume, anatomy: Anatomy, verdict: Verdict) -> NDArray[np.u
     # A blurred edge falls to 16% one sigma outside.
     t1 = np.clip(_WHITE_LEVEL * t1, 0, 1) * (_blurred(inside, _MARGIN_MM) > 0.16)
     is_sure = verdict.template_fit >= _SURELY_A_BRAIN
-    picture = np.repeat(255 * (t1 if is_sure else _blurred(t1, _BLUR_MM))[..., None], 3, axis=2)
+    picture: Floats32 = np.repeat(
+        255 * (t1 if is_sure else _blurred(t1, _BLUR_MM))[..., None], 3, axis=2
+    )
     if is_sure:
         edge = _edge(values_at(anatomy.tissues[TISSUES.index("WM")], in_box) > 127)
-        picture[edge] = (picture[edge] + _WHITE_COLOUR) / 2
+        picture[edge] = (picture[edge] + np.array(_WHITE_COLOUR)) / 2
         picture[_edge(inside)] = _MASK_COLOUR
     return picture.astype(np.uint8)
 
@@ -60,7 +62,7 @@ def _points_mm() -> Floats:
     return np.concatenate(planes, axis=2)
 
 
-def _moved(points: Floats, matrix: Floats) -> Floats:
+def _moved(points: Floats, matrix: NDArray[np.floating]) -> Floats:
     return np.tensordot(matrix[:3, :3], points, 1) + matrix[:3, 3, None, None]
 
 

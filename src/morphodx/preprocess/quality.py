@@ -19,9 +19,8 @@ Grade = Literal["pass", "warn", "fail"]
 _MAX_SATURATED, _MAX_DARK_CORTEX = 0.1, 0.1
 _NOISE_SHARPNESS = 0.85  # white noise has as much fine detail as coarse
 _LEAST_HEAD_MM = 105.0
-_USUAL_SHAPE = np.array(
-    [0.87, 0.92, 0.82]
-)  # an adult's width, length and height, to the template's
+# An adult brain's width, length and height, over the template's.
+_USUAL_SHAPE = np.array([0.87, 0.92, 0.82])
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,11 @@ class _Limits:
 _VOXEL_MM = _Limits(2.5, 3.5)
 _FIT = _Limits(0.82, 0.76)
 _CONTRAST = _Limits(0.1, 0.04)
-_CUT_CM2 = _Limits(22, 35)
+_CUT_CM2 = _Limits(12, 22)
 _MISSING = _Limits(0.01, 0.03)
 _SMALL_ML, _LARGE_ML = _Limits(950, 800), _Limits(2050, 2300)
-_DISTORTION = _Limits(1.24, 1.33)
-_NOISE = _Limits(0.26, 0.36)
+_DISTORTION = _Limits(1.28, 1.4)
+_NOISE = _Limits(0.25, 0.34)
 _SHARPNESS = _Limits(0.25, 0.17)
 
 
@@ -72,12 +71,13 @@ def judge(scan: "Scan", anatomy: Anatomy, priors: Priors) -> Verdict:
     """Return the first cause of failure, or else every warning."""
     signs = measure_signs(scan.volume, anatomy, priors)
     checks = _checks(scan.volume, anatomy, signs)
-    failure = _not_an_image_of_a_head(signs)
-    if not failure and (failure := next((why for qc, why in checks if qc == "fail"), None)):
-        failure = _root_cause(scan.volume, anatomy, signs, priors) or failure
-    if failure:
-        return Verdict("fail", failure, signs.fit)
-    warnings = [*(why for qc, why in checks if qc == "warn"), *scan.warnings]
+    failures = [why for qc, why in checks if qc == "fail"]
+    cause = _not_an_image_of_a_head(signs)
+    if failures and not cause and _is_lost(scan.volume, signs):
+        cause = why_no_brain(scan.volume, priors)
+    if cause or failures:
+        return Verdict("fail", cause or failures[0], signs.fit)
+    warnings = [*dict.fromkeys(why for qc, why in checks if qc == "warn"), *scan.warnings]
     if not anatomy.measures.get("has_skull", 1):
         warnings.append(
             "it has no skull, so its intracranial volume is a guess. Give the unstripped scan, or "
@@ -104,7 +104,8 @@ def _checks(scan: Volume, anatomy: Anatomy, signs: Signs) -> list[tuple[Grade, s
             "its white matter is not clearly brighter than its grey matter, as in a T2, FLAIR, PD "
             "or CT scan. Give a T1-weighted scan",
         ),
-        (min(_CUT_CM2.grade(signs.cut_cm2), _MISSING.grade(signs.missing), key=_BY_GRAVITY), cut),
+        (_CUT_CM2.grade(signs.cut_cm2), cut),
+        (_MISSING.grade(signs.missing), cut),
         (
             _FIT.grade(signs.fit),
             f"it fits the template poorly ({signs.fit:.2f}). Check that it is a T1 scan of a whole "
@@ -129,9 +130,6 @@ def _checks(scan: Volume, anatomy: Anatomy, signs: Signs) -> list[tuple[Grade, s
     ]
 
 
-_BY_GRAVITY = ("fail", "warn", "pass").index
-
-
 def _distortion(anatomy: Anatomy) -> float:
     """Return the most stretched direction over the least, against a brain of the usual shape."""
     stretches = np.linalg.svdvals(anatomy.template_mm_to_scan_mm[:3, :3] / _USUAL_SHAPE)
@@ -151,25 +149,27 @@ def _not_an_image_of_a_head(signs: Signs) -> str | None:
     return None
 
 
-def _root_cause(scan: Volume, anatomy: Anatomy, signs: Signs, priors: Priors) -> str | None:
-    """Explain a lost registration, after which the other signs mean little."""
-    if _FIT.grade(signs.fit) == "pass" or _VOXEL_MM.grade(scan.grid.spacing_mm.max()) == "fail":
-        return None
+def _is_lost(scan: Volume, signs: Signs) -> bool:
+    """Return whether the registration went astray, which leaves the other signs meaning little."""
+    explained = (_VOXEL_MM.grade(scan.grid.spacing_mm.max()), _CONTRAST.grade(signs.contrast))
+    return _FIT.grade(signs.fit) != "pass" and "fail" not in explained
+
+
+def why_no_brain(scan: Volume, priors: Priors) -> str | None:
+    """Return why a scan could not be registered, if its extent or its orientation explains it."""
     if (extent_mm := _extent_mm(scan)) < _LEAST_HEAD_MM:
         return (
             f"it holds only {extent_mm:.0f} mm of a head in one direction. Give a scan of the "
             "whole brain, and check that the voxel size in its header is true"
         )
-    if _CONTRAST.grade(signs.contrast) == "fail":
-        return None
     # Only a failed scan pays for this search, or for its imports.
     from morphodx.preprocess.orientation import true_axes
 
     if axes := true_axes(scan, priors, least_fit=_FIT.warn):
         return (
-            f"the orientation in its header is wrong: what it calls up is {axes[0]}, and what it "
-            f"calls forward is {axes[1]}. Convert it again from DICOM, since left and right cannot "
-            "be told from the image"
+            f"the orientation in its header is wrong: up points to {axes[0]} of the head, and "
+            f"forward to {axes[1]}. Convert it again from DICOM, since left and right cannot be "
+            "told from the image"
         )
     return None
 

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from PIL import Image
 
 from morphodx.report.figures.displacement import example_figure
 from morphodx.report.figures.sheet import rasterise
 from morphodx.report.figures.view import View
+from morphodx.report.gallery import entries, worst_first
 from morphodx.report.pages import embed
 from morphodx.study.results import Results
 
@@ -21,11 +23,14 @@ _THUMBNAIL_PIXELS = 176
 def page_content(results: Results) -> dict[str, Any]:
     found, scans = results.displacement, results.cohort.scans.set_index("scan")
     view = View.of_slices(found.slices)
-    gallery = worst_first(results.qc).head(MAX_THUMBNAILS).to_dict("records")
+    shown = worst_first(results.qc).head(MAX_THUMBNAILS)
+    pictures = results.pictures
+    if not results.from_raw_heads:
+        pictures = {s: _thumbnail(pictures[s], view) for s in shown["scan"] if s in pictures}
     return {
         "simulated": results.simulated,
-        "view": view,
-        "gallery": [row | {"picture": _thumbnail(results, row["scan"], view)} for row in gallery],
+        "sides": ("L", "R") if results.from_raw_heads else view.sides,
+        "gallery": entries(shown, pictures),
         "examples": [
             (*scans.loc[scan, ["participant_id", "label"]], _example(results, scan))
             for scan in found.examples
@@ -33,12 +38,6 @@ def page_content(results: Results) -> dict[str, Any]:
         "misclassified": misclassified(results),
         "max_rows": MAX_ROWS,
     }
-
-
-def worst_first(qc: pd.DataFrame) -> pd.DataFrame:
-    severity = qc["qc"].map({"fail": 0, "warn": 1, "pass": 2})
-    order = ["severity", "template_fit"]
-    return qc.assign(severity=severity).sort_values(order, na_position="first")[qc.columns]
 
 
 def misclassified(results: Results) -> pd.DataFrame:
@@ -53,11 +52,11 @@ def misclassified(results: Results) -> pd.DataFrame:
     return table[table["share"] > 0].sort_values("share", ascending=False, kind="stable")
 
 
-def _thumbnail(results: Results, scan: str, view: View) -> str:
+def _thumbnail(pixels: NDArray[np.uint8], view: View) -> NDArray[np.uint8]:
     width_mm, height_mm = view.size_mm
     scale = _THUMBNAIL_PIXELS / max(width_mm, height_mm)
-    image = Image.fromarray(view.upright(results.thumbnails[scan]))
-    return embed(image.resize((round(scale * width_mm), round(scale * height_mm))))
+    image = Image.fromarray(view.upright(pixels))
+    return np.asarray(image.resize((round(scale * width_mm), round(scale * height_mm))))
 
 
 def _example(results: Results, scan: str) -> str:

@@ -55,6 +55,8 @@ def _write_data(results: Results, folder: Path) -> None:
         "qc": results.qc,
         "excluded": pd.DataFrame(excluded, columns=["participant_id", "scan", "reason"]),
     }
+    if results.volumes is not None:
+        tables["volumes"] = results.volumes
     for name, table in tables.items():
         write_tsv(table, folder / f"{name}.tsv")
     summary = json.dumps(results.summary(), indent=2, allow_nan=False)

@@ -4,13 +4,19 @@ import numpy as np
 import pandas as pd
 
 from morphodx.evaluation import Pipeline, majority_baseline, table_baseline
+from morphodx.study.scans import Kind
 
 DEMOGRAPHICS = "baseline:demographics"
 BRAIN_VOLUME = "baseline:brain-volume"
 
+_FRACTIONS = {
+    Kind.RAW: "Uses grey and white matter as a share of intracranial volume.",
+    Kind.ALIGNED: "Uses the share of the brain's outline that is tissue in each scan.",
+}
+
 
 def baselines(
-    scans: pd.DataFrame, brain_fractions: list[float]
+    scans: pd.DataFrame, brain_fractions: list[float], kind: Kind
 ) -> tuple[list[Pipeline], dict[str, str]]:
     """Return the baselines that the cohort allows, and a note on what each was given."""
     pipelines, notes = [majority_baseline()], {}
@@ -26,5 +32,5 @@ def baselines(
         notes[BRAIN_VOLUME] = "Uses the table's normalised whole-brain volume."
     else:
         volumes = np.array(brain_fractions)
-        notes[BRAIN_VOLUME] = "Uses the share of the brain's outline that is tissue in each scan."
+        notes[BRAIN_VOLUME] = _FRACTIONS[kind]
     return [*pipelines, table_baseline(BRAIN_VOLUME, volumes)], notes

@@ -16,9 +16,9 @@ from morphodx.image.itk_field import to_itk_field
 from morphodx.image.resample import resample
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.runtime.errors import MorphodxError, ScanError
+from morphodx.study.aligned import read_standard
 from morphodx.study.findings import PairFindings
 from morphodx.study.pair_regions import COLUMNS, name_points
-from morphodx.study.survey import read_standard
 
 _FOREGROUND = 0.05  # of white matter
 _MIN_COVERED = 0.5  # of the reference's anatomy

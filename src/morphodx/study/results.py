@@ -1,5 +1,6 @@
 """Everything that a study found."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from morphodx.features.frame import Frame
 from morphodx.image.files import to_nifti
 from morphodx.image.volume import Floats32, Volume
 from morphodx.study.findings import DisplacementFindings
+from morphodx.study.scans import Kind
 from morphodx.study.settings import Settings
 
 if TYPE_CHECKING:
@@ -28,18 +30,25 @@ class Results:
     cohort: Cohort  # the scans analysed, in the order of each outcome's columns
     simulated: bool
     settings: Settings
+    kind: Kind
     frame: Frame
     headline: str  # fixed before any score is seen
     outcomes: dict[str, Outcome]
     gains: dict[str, dict[str, Estimate]]  # baseline: metric: the headline's score minus its own
     notes: dict[str, str]  # pipeline: what it was given, or why it is absent from `outcomes`
     displacement: DisplacementFindings
-    mean_as_read: Floats32  # the mean of the scans before masking and scaling, on the frame
+    mean_steps: dict[str, Floats32]  # the scans' mean at each step of their preparation
     qc: pd.DataFrame  # every scan read: participant_id, scan, qc, reason, template_fit
-    thumbnails: dict[str, NDArray[np.uint8]]  # by scan: its middle candidate slice, brain only
+    volumes: pd.DataFrame | None  # of raw heads: the same rows, with no numbers for a failed scan
+    # By scan, brain only: `qc_picture` of a raw head, else the middle candidate slice.
+    pictures: Mapping[str, NDArray[np.uint8]]
     versions: dict[str, str]
     timings_s: dict[str, float]
     figures: dict[str, "Figure"] = field(default_factory=dict)
+
+    @property
+    def from_raw_heads(self) -> bool:
+        return self.kind is Kind.RAW
 
     @cached_property
     def demographics(self) -> pd.DataFrame:
@@ -96,6 +105,7 @@ class Results:
             "pipelines": {name: _scores_of(outcome) for name, outcome in self.outcomes.items()},
             "headline_minus": {name: _plain(gain) for name, gain in self.gains.items()},
             "notes": self.notes,
+            "input": self.kind.value,
             "space": self.frame.space.name,
             "slices": {
                 "plane": slices.plane,

@@ -1,102 +1,102 @@
-"""Read every scan once, so that a bad file stops the study before the long work."""
+"""Tell raw heads from scans in a standard space, by their content, since headers lie."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from nibabel.affines import apply_affine
 
-from morphodx.atlas import MIN_TEMPLATE_FIT, recognise_space, standard_grid
-from morphodx.cohort import Cohort
-from morphodx.features.frame import Frame, make_frame
-from morphodx.image.files import read_volume
-from morphodx.image.volume import Floats, Floats32, Grid, Volume
-from morphodx.runtime.cache import digest
-from morphodx.runtime.errors import MorphodxError, ScanError
+from morphodx.atlas import (
+    MIN_TEMPLATE_FIT,
+    MNI,
+    recognise_space,
+    standard_grid,
+    template_fit,
+    template_on,
+)
+from morphodx.atlas.spaces import STANDARD_SPACES
+from morphodx.image.files import unreadable_as_scan_error
+from morphodx.image.header import IMAGE_SUFFIX, read_header
+from morphodx.image.volume import Grid, Volume
+from morphodx.preprocess.affine import find_affine
+from morphodx.preprocess.priors import Priors
+from morphodx.preprocess.process import shared_priors
+from morphodx.runtime.cache import Cache
+from morphodx.runtime.errors import ScanError
 from morphodx.runtime.workers import Workers
+from morphodx.study.aligned import check_aligned, read_standard, with_mean_one
+from morphodx.study.raw import RawHeads
+from morphodx.study.scans import Scans
 
-_FINGERPRINT_VOXELS = 2048
-# A copy rounded to 8 bits stays above this, and a second scan of the same person well below.
-_COPY_CORRELATION = 0.9999
-
-
-@dataclass(frozen=True, eq=False)
-class Survey:
-    frame: Frame
-    content_keys: dict[str, str]  # by scan
-    mean_as_read: Floats32
-
-
-def read_standard(scan: str | Path) -> Volume:
-    volume = read_volume(Path(scan))
-    return Volume(_with_dark_background(volume.data), standard_grid(volume.grid)).in_ras_order()
+_WHOLE_BRAIN_MM = 120.0  # a thinner field of view is a slab
+_SAMPLED_SCANS = 7
+_SURE_FIT = 0.62  # no head reaches this without being registered
+_MAX_STRAY_MM = 4.0  # registration tools disagree by less, and raw heads lie further off
+# The ends of the axes of an ellipsoid that has the brain's moments.
+_LANDMARKS_MM = np.array([0, -20, 10]) + np.vstack([np.diag([55, 70, 55]), -np.diag([55, 70, 55])])
 
 
-def _with_dark_background(data: Floats32) -> Floats32:
-    """In a z-scored brain, a background of zero or NaN would pass for grey matter."""
-    lowest = data.min()
-    if lowest < 0 and data.mean() < np.abs(data).mean() / 2:
-        return np.where(data == 0, lowest, data) - lowest
-    return data
+def survey_scans(places: dict[str, str], workers: Workers, cache: Cache) -> Scans:
+    """Return the scans as the kind that most of them are. `places` names each in messages."""
+    if _are_raw(list(places), workers, cache):
+        return RawHeads(cache)
+    return check_aligned(places, workers)
 
 
-def survey_scans(cohort: Cohort, workers: Workers) -> Survey:
-    """Check that the scans are whole, distinct and on one grid; find that grid's space."""
-    places = {row.scan: f"{row.scan} (row {row.row})" for row in cohort.scans.itertuples()}
+def _are_raw(scans: list[str], workers: Workers, cache: Cache) -> bool:
+    files = [s for s in scans if IMAGE_SUFFIX.search(s) and Path(s).is_file()]
+    grids = {scan: grid for scan in files if (grid := _grid_of(scan))}
+    # DICOM and folders of repeats come straight from a scanner.
+    readable = len(scans) - len(files) + len(grids)
+    slabs = sum((g.spacing_mm * g.shape).min() < _WHOLE_BRAIN_MM for g in grids.values())
+    if 2 * slabs >= readable:
+        return False
+    groups: list[list[str]] = []
+    for scan, grid in grids.items():
+        if not (group := next((g for g in groups if grids[g[0]].matches(grid)), None)):
+            groups.append(group := [])
+        group.append(scan)
+    commonest = max(groups, key=len, default=[])
+    return 2 * len(commonest) < readable or not _lie_in_a_standard_space(commonest, workers, cache)
 
-    def read(scan: str) -> tuple[str, Volume, str]:
+
+def _grid_of(scan: str) -> Grid | None:
+    try:
+        with unreadable_as_scan_error():
+            return standard_grid(read_header(Path(scan)).grid).in_ras_order()
+    except ScanError:
+        return None
+
+
+def _lie_in_a_standard_space(scans: list[str], workers: Workers, cache: Cache) -> bool:
+    """Judge single scans: the mean of raw heads that lie alike looks much like a template."""
+
+    def read(scan: str) -> Volume | None:
         try:
-            volume = read_standard(scan)
-        except ScanError as error:
-            raise MorphodxError(f"Cannot read {places[scan]}: {error}.") from error
-        return scan, volume, digest(volume.data)
+            return read_standard(scan)
+        except ScanError:
+            return None
 
-    keys: dict[str, str] = {}
-    fingerprints: list[Floats] = []
-    groups: list[tuple[Grid, list[str]]] = []
-    total = np.zeros(())
-    for scan, volume, key in workers.map(read, list(places), title="Checking scans"):
-        keys[scan] = key
-        fingerprints.append(_fingerprint(volume.data))
-        if not (group := next((group for group in groups if group[0].matches(volume.grid)), None)):
-            groups.append(group := (volume.grid, []))
-        group[1].append(scan)
-        if group is groups[0]:
-            total = total + volume.data / (np.abs(volume.data).mean() or 1)
-
-    (grid, scans), *others = sorted(groups, key=lambda group: -len(group[1]))
-    if others:
-        odd_grid, odd_scans = others[0]
-        raise MorphodxError(
-            f"The scans are on different grids: {places[odd_scans[0]]} has {odd_grid}, but "
-            f"{len(scans)} of {len(places)}, such as {scans[0]}, have {grid}. Bring them to one "
-            "grid in a standard space, or remove the row."
-        )
-    _refuse_copies(np.array(fingerprints), list(places.values()))
-    mean = Volume((total / len(places)).astype(np.float32), grid)
-    space, fit = recognise_space(mean)
-    if fit < MIN_TEMPLATE_FIT:
-        raise MorphodxError(
-            f"The scans, such as {scans[0]}, do not look like T1 images in a standard space: their "
-            f"mean fits the template by {fit:.2f}, and {MIN_TEMPLATE_FIT} is needed. Align them "
-            "to MNI or T88 space, and check that their headers say where they lie."
-        )
-    return Survey(make_frame(grid, space), keys, mean.data)
+    sample = [part[0] for part in np.array_split(scans, _SAMPLED_SCANS) if len(part)]
+    volumes = [v for v in workers.map(read, sample, title="Recognising scans") if v]
+    if not volumes:
+        return False
+    grid, mean = volumes[0].grid, sum(with_mean_one(v.data) for v in volumes) / len(volumes)
+    template = template_on(grid, recognise_space(Volume(np.asarray(mean), grid))[0])
+    fit = np.median([template_fit(volume.data, template) for volume in volumes])
+    if not MIN_TEMPLATE_FIT <= fit < _SURE_FIT:
+        return bool(fit >= _SURE_FIT)
+    # An atrophied brain that is aligned fits no better than a raw one that lies about right.
+    priors = shared_priors(cache)
+    strays_mm = workers.map(lambda v: _strays_mm(v, priors), volumes, title="Checking alignment")
+    return bool(np.median(list(strays_mm), axis=0).min() <= _MAX_STRAY_MM)
 
 
-def _fingerprint(data: Floats32) -> Floats:
-    """Return a fixed sample of voxels with mean 0 and length 1; all zero for a blank scan."""
-    chosen = np.random.default_rng(0).integers(data.size, size=_FINGERPRINT_VOXELS)
-    sample = data.ravel()[chosen].astype(np.float64)
-    sample -= sample.mean()
-    return sample / (np.linalg.norm(sample) or 1)
-
-
-def _refuse_copies(fingerprints: Floats, places: list[str]) -> None:
-    """Compare by correlation, since a copy may have been saved with another scale or type."""
-    for later in range(1, len(places)):
-        correlations = fingerprints[:later] @ fingerprints[later]
-        if correlations.max() > _COPY_CORRELATION:
-            raise MorphodxError(
-                f"{places[correlations.argmax()]} and {places[later]} hold the same image, which "
-                "could land on both sides of a split. Remove one of the rows, or correct its scan."
-            )
+def _strays_mm(volume: Volume, priors: Priors) -> list[float]:
+    """Return how far the brain lies from where each standard space has it (root mean square)."""
+    try:
+        with np.errstate(all="ignore"):
+            found_mm = apply_affine(find_affine(volume, priors)[0], _LANDMARKS_MM)
+    except ScanError:
+        return [np.inf] * len(STANDARD_SPACES)
+    offsets_mm = [found_mm - apply_affine(MNI.to(s), _LANDMARKS_MM) for s in STANDARD_SPACES]
+    return [float(np.linalg.norm(offset) / np.sqrt(len(offset))) for offset in offsets_mm]

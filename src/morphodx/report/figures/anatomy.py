@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from morphodx.atlas.template import map_on
+from morphodx.features.head import STEP_AXIS, STEP_INDEX
 from morphodx.features.slices import slice_positions_mm
 from morphodx.image.volume import PLANES, Grid
 from morphodx.report.figures.colours import AMBER, GREEN, MAGENTA, Scale, brightness, grey, overlay
@@ -18,12 +19,17 @@ from morphodx.study.results import Results
 # A box of 1 mm voxels that holds a whole brain in any standard space, and where to cut it.
 _FIRST_MM, _SHAPE = np.array([-80, -112, -76]), np.array([161, 191, 163])
 _CUTS_MM = (-26, -20, -12)  # each passes through a hippocampus
+_WHITE_LEVEL = 0.85
+_TISSUES = {"Grey matter": PALETTE[1], "White matter": "#e8e2c8", "CSF": PALETTE[0]}
+_TISSUE_COLOURS = np.array([tuple(bytes.fromhex(colour[1:])) for colour in _TISSUES.values()])
 
 
 @house_style()
 def draw(results: Results) -> dict[str, Figure]:
     return {
-        "preparation": _preparation(results),
+        "preparation": _head_preparation(results)
+        if results.from_raw_heads
+        else _preparation(results),
         "mean_brains": _mean_brains(results),
         "key_slices": _key_slices(results.displacement, results.settings.displacement.key_fraction),
     }
@@ -35,13 +41,37 @@ def _preparation(results: Results) -> Figure:
     index, sizes = slices.indices[k], results.cohort.people_by_class()
     means = [found.mean_t1[name].take(index, slices.axis) for name in sizes]
     mean, template = np.average(means, axis=0, weights=list(sizes.values())), slices.normal_t1[k]
-    as_read = brightness(results.mean_as_read.take(index, slices.axis))
+    as_read = brightness(results.mean_steps["as_read"].take(index, slices.axis))
     montage = Montage(View.of_slices(slices), 1, 4)
     montage.table(
         ["Mean scan, as read", "On the common scale", "Template", "Mean over template"],
         {place: [grey(as_read), grey(mean), grey(template), overlay(mean, template)]},
     )
     montage.swatches(3, {"Mean is brighter": MAGENTA, "Template is brighter": GREEN})
+    return montage.figure
+
+
+def _head_preparation(results: Results) -> Figure:
+    steps, frame = results.mean_steps, results.frame
+    template = np.moveaxis(frame.normal_t1, STEP_AXIS, 0)[STEP_INDEX]
+    t1s = [grey(_WHITE_LEVEL * steps[name]) for name in ("as_read", "aligned", "masked")]
+    tissues = (steps["tissues"] @ _TISSUE_COLOURS).clip(0, 255).astype(np.uint8)
+    view = View.around(
+        steps["aligned"] > 0.1, STEP_AXIS, np.delete(frame.grid.spacing_mm, STEP_AXIS)
+    )
+    position_mm = slice_positions_mm(frame.grid, STEP_AXIS)[STEP_INDEX]
+    montage = Montage(view, 1, 5)
+    montage.table(
+        [
+            "As read, centred",
+            "Aligned to the template",
+            "Corrected and masked",
+            "Tissues",
+            "Template",
+        ],
+        {position_label(STEP_AXIS, position_mm, frame.space.name): [*t1s, tissues, grey(template)]},
+    )
+    montage.swatches(3, _TISSUES)
     return montage.figure
 
 

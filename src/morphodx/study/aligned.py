@@ -1,0 +1,105 @@
+"""Scans that share one grid in a standard space, and stay on it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from morphodx.atlas import MIN_TEMPLATE_FIT, recognise_space, standard_grid, template_fit
+from morphodx.features.frame import Frame, brain_fraction, make_frame, to_common_scale
+from morphodx.image.files import read_volume
+from morphodx.image.volume import Floats, Floats32, Grid, Volume
+from morphodx.preprocess.quality import Verdict
+from morphodx.runtime.cache import digest
+from morphodx.runtime.errors import MorphodxError, ScanError
+from morphodx.runtime.workers import Workers
+from morphodx.study.copies import fingerprint, refuse_copies
+from morphodx.study.scans import Kind, Prepared
+
+
+@dataclass(frozen=True, eq=False)
+class AlignedScans:
+    frame: Frame
+    content_keys: dict[str, str]  # by scan
+    kind = Kind.ALIGNED
+
+    def prepare(self, scan: str) -> Prepared:
+        frame, t1 = self.frame, read_standard(scan).data
+        fit = template_fit(t1, frame.template)
+        try:
+            scaled_t1 = to_common_scale(t1, frame)
+        except ScanError as error:
+            return Prepared(Verdict("fail", str(error), fit))
+        misfit = (
+            f"it fits the template by {fit:.2f}, and {MIN_TEMPLATE_FIT} is needed. Check that it "
+            f"is a T1 image, aligned to {frame.space.name} space like the others"
+        )
+        return Prepared(
+            Verdict("fail", misfit, fit) if fit < MIN_TEMPLATE_FIT else Verdict("pass", None, fit),
+            scaled_t1=scaled_t1,
+            key=self.content_keys[scan],
+            brain_fraction=brain_fraction(scaled_t1, frame),
+            steps={"as_read": with_mean_one(t1)},
+        )
+
+
+def read_standard(scan: str | Path) -> Volume:
+    volume = read_volume(Path(scan))
+    return Volume(_with_dark_background(volume.data), standard_grid(volume.grid)).in_ras_order()
+
+
+def with_mean_one(data: Floats32) -> Floats32:
+    return data / np.float32(np.abs(data).mean() or 1)
+
+
+def _with_dark_background(data: Floats32) -> Floats32:
+    """In a z-scored brain, a background of zero or NaN would pass for grey matter."""
+    lowest = data.min()
+    if lowest < 0 and data.mean() < np.abs(data).mean() / 2:
+        return np.where(data == 0, lowest, data) - lowest
+    return data
+
+
+def check_aligned(places: dict[str, str], workers: Workers) -> AlignedScans:
+    """Check that the scans are whole, distinct and on one grid; find that grid's space.
+
+    Every scan is read once, so that a bad file stops the study before the long work.
+    """
+
+    def read(scan: str) -> tuple[str, Volume, str]:
+        try:
+            volume = read_standard(scan)
+        except ScanError as error:
+            raise MorphodxError(f"Cannot read {places[scan]}: {error}.") from error
+        return scan, volume, digest(volume.data)
+
+    keys: dict[str, str] = {}
+    fingerprints: dict[str, Floats] = {}
+    groups: list[tuple[Grid, list[str]]] = []
+    total = np.zeros(())
+    for scan, volume, key in workers.map(read, list(places), title="Checking scans"):
+        keys[scan] = key
+        fingerprints[places[scan]] = fingerprint(volume.data)
+        if not (group := next((group for group in groups if group[0].matches(volume.grid)), None)):
+            groups.append(group := (volume.grid, []))
+        group[1].append(scan)
+        if group is groups[0]:
+            total = total + with_mean_one(volume.data)
+
+    (grid, scans), *others = sorted(groups, key=lambda group: -len(group[1]))
+    if others:
+        odd_grid, odd_scans = others[0]
+        raise MorphodxError(
+            f"The scans are on different grids: {places[odd_scans[0]]} has {odd_grid}, but "
+            f"{len(scans)} of {len(places)}, such as {scans[0]}, have {grid}. Bring them to one "
+            "grid in a standard space, or remove the row."
+        )
+    refuse_copies(fingerprints)
+    space, fit = recognise_space(Volume((total / len(places)).astype(np.float32), grid))
+    if fit < MIN_TEMPLATE_FIT:
+        raise MorphodxError(
+            f"The scans, such as {scans[0]}, do not look like T1 images in a standard space: their "
+            f"mean fits the template by {fit:.2f}, and {MIN_TEMPLATE_FIT} is needed. Align them "
+            "to MNI or T88 space, and check that their headers say where they lie."
+        )
+    return AlignedScans(make_frame(grid, space), keys)

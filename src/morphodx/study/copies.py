@@ -1,0 +1,30 @@
+"""Refuse one image under two names, which could land on both sides of a split."""
+
+import numpy as np
+
+from morphodx.image.volume import Floats, Floats32
+from morphodx.runtime.errors import MorphodxError
+
+_VOXELS = 2048
+# A copy rounded to 8 bits stays above this, and a second scan of the same person well below.
+_COPY_CORRELATION = 0.9999
+
+
+def fingerprint(data: Floats32) -> Floats:
+    """Return a fixed sample of voxels with mean 0 and length 1; all zero for a blank scan."""
+    chosen = np.random.default_rng(0).integers(data.size, size=_VOXELS)
+    sample = data.ravel()[chosen].astype(np.float64)
+    sample -= sample.mean()
+    return sample / (np.linalg.norm(sample) or 1)
+
+
+def refuse_copies(fingerprint_by_place: dict[str, Floats]) -> None:
+    """Compare by correlation, since a copy may have been saved with another scale or type."""
+    places, fingerprints = list(fingerprint_by_place), np.array([*fingerprint_by_place.values()])
+    for later in range(1, len(places)):
+        correlations = fingerprints[:later] @ fingerprints[later]
+        if correlations.max() > _COPY_CORRELATION:
+            raise MorphodxError(
+                f"{places[correlations.argmax()]} and {places[later]} hold the same image, which "
+                "could land on both sides of a split. Remove one of the rows, or correct its scan."
+            )

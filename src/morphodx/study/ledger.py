@@ -1,0 +1,78 @@
+"""Keep the little that a study needs of each prepared scan, as they stream past."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from morphodx.features.slices import Slices
+from morphodx.image.volume import Floats, Floats32
+from morphodx.study.scans import Prepared
+
+
+class Pictures(Mapping[str, NDArray[np.uint8]]):
+    """By scan. They are mostly black, and a large study has thousands, so they are kept packed."""
+
+    def __init__(self) -> None:
+        self._packed: dict[str, tuple[tuple[int, ...], bytes]] = {}
+
+    def __setitem__(self, scan: str, picture: NDArray[np.uint8]) -> None:
+        self._packed[scan] = picture.shape, zlib.compress(picture.tobytes(), 1)
+
+    def __getitem__(self, scan: str) -> NDArray[np.uint8]:
+        shape, packed = self._packed[scan]
+        return np.frombuffer(zlib.decompress(packed), np.uint8).reshape(shape)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._packed)
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+
+class Ledger:
+    """Every scan has a row and, if it can, a picture. Only those that are used count otherwise."""
+
+    def __init__(self, slices: Slices) -> None:
+        self._slices = slices
+        self._qc: list[dict[str, Any]] = []
+        self._volumes: list[dict[str, Any]] = []
+        self._step_sums: dict[str, Floats32] = {}
+        self.pictures = Pictures()
+        self.failures: dict[str, str] = {}
+        self.brain_fractions: list[float] = []
+        self.fingerprints: dict[str, Floats] = {}
+
+    def add(self, person: str, scan: str, prepared: Prepared) -> None:
+        verdict, names = prepared.verdict, {"participant_id": person, "scan": scan}
+        self._qc.append(names | vars(verdict))
+        if prepared.picture is not None:
+            self.pictures[scan] = prepared.picture
+        elif prepared.scaled_t1 is not None:
+            indices = self._slices.indices
+            middle = prepared.scaled_t1.take(indices[len(indices) // 2], self._slices.axis)
+            self.pictures[scan] = np.rint(255 * middle).astype(np.uint8)
+        if verdict.qc == "fail":
+            self.failures[scan] = str(verdict.reason)
+            self._volumes.append(names)
+            return
+        self._volumes.append(names | prepared.volumes_ml)
+        self.brain_fractions.append(prepared.brain_fraction)
+        if prepared.fingerprint is not None:
+            self.fingerprints[scan] = prepared.fingerprint
+        for name, step in prepared.steps.items():
+            self._step_sums[name] = self._step_sums.get(name, np.float32(0)) + step
+
+    def qc(self) -> pd.DataFrame:
+        return pd.DataFrame(self._qc)
+
+    def volumes(self) -> pd.DataFrame | None:
+        table = pd.DataFrame(self._volumes)
+        return table if "icv_ml" in table else None
+
+    def mean_steps(self) -> dict[str, Floats32]:
+        used = np.float32(len(self.brain_fractions))
+        return {name: total / used for name, total in self._step_sums.items()}

@@ -1,0 +1,59 @@
+"""Raw heads, which are preprocessed and then aligned to the template."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from morphodx.atlas import MNI
+from morphodx.features.frame import Frame, make_frame, to_common_scale
+from morphodx.features.head import HEAD_GRID, step_slices
+from morphodx.preprocess.anatomy import Anatomy
+from morphodx.preprocess.process import Processed, aligned_t1, process_scan
+from morphodx.preprocess.sources import content_key, source_of
+from morphodx.runtime.cache import Arrays, Cache, digest
+from morphodx.runtime.errors import ScanError
+from morphodx.study.copies import fingerprint
+from morphodx.study.scans import Kind, Prepared
+
+
+@dataclass(frozen=True, eq=False)
+class RawHeads:
+    cache: Cache
+    frame: Frame = field(default_factory=lambda: make_frame(HEAD_GRID, MNI))
+    kind = Kind.RAW
+
+    def prepare(self, scan: str) -> Prepared:
+        processed = process_scan(source_of(scan), self.cache)
+        verdict, anatomy = processed.verdict, processed.anatomy
+        if anatomy is None:
+            return Prepared(verdict)
+        try:
+            key = digest("aligned head", content_key(processed.source))
+            arrays = dict(self.cache.get(key, lambda: _from_voxels(processed, anatomy)))
+            scaled_t1 = to_common_scale(arrays.pop("t1").astype(np.float32), self.frame)
+        except ScanError as error:
+            failure = (
+                verdict if processed.failed else replace(verdict, qc="fail", reason=str(error))
+            )
+            return Prepared(failure, processed.picture)
+        ml = anatomy.volumes_ml
+        return Prepared(
+            verdict,
+            processed.picture,
+            scaled_t1,
+            key,
+            brain_fraction=(ml["gm_ml"] + ml["wm_ml"]) / (ml["icv_ml"] or np.nan),
+            volumes_ml=ml,
+            fingerprint=arrays.pop("fingerprint"),
+            steps=arrays,
+        )
+
+
+def _from_voxels(processed: Processed, anatomy: Anatomy) -> Arrays:
+    """Return all that needs the scan itself, so that a second run does not read it."""
+    # The fit of a scan that failed can lie anywhere, at any scale.
+    with np.errstate(all="ignore"):
+        t1 = np.nan_to_num(aligned_t1(processed, HEAD_GRID).data).clip(-100, 100)
+        steps = step_slices(processed.volume, anatomy)
+    voxels = processed.volume.in_ras_order().data
+    return {"t1": t1.astype(np.float16), "fingerprint": fingerprint(voxels), **steps}

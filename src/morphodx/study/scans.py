@@ -1,0 +1,44 @@
+"""What the rest of a study knows of its scans, whichever kind they are."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphodx.features.frame import Frame
+from morphodx.image.volume import Floats, Floats32
+from morphodx.preprocess.quality import Verdict
+from morphodx.runtime.cache import Arrays
+
+
+class Kind(StrEnum):
+    RAW = "raw T1"
+    ALIGNED = "T1 in a standard space"
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """One scan on the frame. One that failed may still have a result, for a user to overrule."""
+
+    verdict: Verdict
+    picture: NDArray[np.uint8] | None = None  # of a raw head; never with a face
+    scaled_t1: Floats32 | None = None  # on the common scale; None if there is no result
+    key: str = ""  # names the content of `scaled_t1` in the cache
+    brain_fraction: float = np.nan
+    volumes_ml: dict[str, float] = field(default_factory=dict)
+    steps: Arrays = field(default_factory=dict)  # the report shows their means over the cohort
+    fingerprint: Floats | None = None  # if copies could not be looked for at the start
+
+
+class Scans(Protocol):
+    """A cohort's scans. Preparing one does only what its kind lacks, and sees no label."""
+
+    @property
+    def kind(self) -> Kind: ...
+
+    @property
+    def frame(self) -> Frame: ...
+
+    def prepare(self, scan: str) -> Prepared: ...
