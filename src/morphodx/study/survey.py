@@ -18,8 +18,7 @@ from morphodx.image.files import unreadable_as_scan_error
 from morphodx.image.header import IMAGE_SUFFIX, read_header
 from morphodx.image.volume import Grid, Volume
 from morphodx.preprocess.affine import find_affine
-from morphodx.preprocess.priors import Priors
-from morphodx.preprocess.process import shared_priors
+from morphodx.preprocess.priors import load_priors
 from morphodx.runtime.cache import Cache
 from morphodx.runtime.errors import ScanError
 from morphodx.runtime.workers import Workers
@@ -37,12 +36,12 @@ _LANDMARKS_MM = np.array([0, -20, 10]) + np.vstack([np.diag([55, 70, 55]), -np.d
 
 def survey_scans(places: dict[str, str], workers: Workers, cache: Cache) -> Scans:
     """Return the scans as the kind that most of them are. `places` names each in messages."""
-    if _are_raw(list(places), workers, cache):
+    if _are_raw(list(places), workers):
         return RawHeads(cache)
     return check_aligned(places, workers)
 
 
-def _are_raw(scans: list[str], workers: Workers, cache: Cache) -> bool:
+def _are_raw(scans: list[str], workers: Workers) -> bool:
     files = [s for s in scans if IMAGE_SUFFIX.search(s) and Path(s).is_file()]
     grids = {scan: grid for scan in files if (grid := _grid_of(scan))}
     # DICOM and folders of repeats come straight from a scanner.
@@ -56,7 +55,7 @@ def _are_raw(scans: list[str], workers: Workers, cache: Cache) -> bool:
             groups.append(group := [])
         group.append(scan)
     commonest = max(groups, key=len, default=[])
-    return 2 * len(commonest) < readable or not _lie_in_a_standard_space(commonest, workers, cache)
+    return 2 * len(commonest) < readable or not _lie_in_a_standard_space(commonest, workers)
 
 
 def _grid_of(scan: str) -> Grid | None:
@@ -67,7 +66,7 @@ def _grid_of(scan: str) -> Grid | None:
         return None
 
 
-def _lie_in_a_standard_space(scans: list[str], workers: Workers, cache: Cache) -> bool:
+def _lie_in_a_standard_space(scans: list[str], workers: Workers) -> bool:
     """Judge single scans: the mean of raw heads that lie alike looks much like a template."""
 
     def read(scan: str) -> Volume | None:
@@ -86,16 +85,15 @@ def _lie_in_a_standard_space(scans: list[str], workers: Workers, cache: Cache) -
     if not MIN_TEMPLATE_FIT <= fit < _SURE_FIT:
         return bool(fit >= _SURE_FIT)
     # An atrophied brain that is aligned fits no better than a raw one that lies about right.
-    priors = shared_priors(cache)
-    strays_mm = workers.map(lambda v: _strays_mm(v, priors), volumes, title="Checking alignment")
+    strays_mm = workers.map(_strays_mm, volumes, title="Checking alignment")
     return bool(np.median(list(strays_mm), axis=0).min() <= _MAX_STRAY_MM)
 
 
-def _strays_mm(volume: Volume, priors: Priors) -> list[float]:
+def _strays_mm(volume: Volume) -> list[float]:
     """Return how far the brain lies from where each standard space has it (root mean square)."""
     try:
         with np.errstate(all="ignore"):
-            found_mm = apply_affine(find_affine(volume, priors)[0], _LANDMARKS_MM)
+            found_mm = apply_affine(find_affine(volume, load_priors())[0], _LANDMARKS_MM)
     except ScanError:
         return [np.inf] * len(STANDARD_SPACES)
     offsets_mm = [found_mm - apply_affine(MNI.to(s), _LANDMARKS_MM) for s in STANDARD_SPACES]
