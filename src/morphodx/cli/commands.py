@@ -18,6 +18,7 @@ from morphodx.cli.options import (
     study_options,
     work_options,
 )
+from morphodx.cli.start import load_command
 from morphodx.runtime.errors import MorphodxError
 
 _INTERRUPTED = 130
@@ -104,6 +105,7 @@ def preprocess(scans: tuple[str, ...], out: Path, **options: Any) -> None:
 
     A SCAN is an image file, a DICOM folder, or a table with a `scan` column of paths.
     """
+    load_command("preprocess")
     written = morphodx.preprocess(scans, out, **options)
     click.echo(messages.concerns(written), err=True, nl=False)
     click.echo(messages.derivatives(written))
@@ -124,6 +126,7 @@ def preprocess(scans: tuple[str, ...], out: Path, **options: Any) -> None:
 @click.option("--out", type=PATH, required=True, metavar="FILE", help="A .nii or .nii.gz.")
 def warp(image: Path, transform: Path, out: Path, **options: Any) -> None:
     """Carry an image between a preprocessed scan and the template."""
+    load_command("warp")
     morphodx.warp(image, transform, out=out, **options)
     click.echo(f"Result: {out}")
 

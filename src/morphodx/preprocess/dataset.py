@@ -5,6 +5,7 @@ Each scan has a hidden record, and the tables at the top are built from all the 
 
 import itertools
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -71,10 +72,13 @@ class Dataset:
             "reason": processed.verdict.reason,
             "template_fit": float(processed.verdict.template_fit),
         }
-        if processed.failed or processed.anatomy is None:
-            withdraw(self.folder / stem)
-        else:
+        if processed.anatomy is not None and not processed.failed:
             record |= {"folder": stem, **processed.anatomy.volumes_ml}
+        elif (self.folder / stem).exists() and not os.path.lexists(record["path"]):
+            # They could not be made again, and the scan may only be on a disk that is unplugged.
+            record["reason"] += f". Its earlier results are still in {stem}"
+        else:
+            withdraw(self.folder / stem)
         picture = self.folder / _RECORDS / f"{stem}.npy"
         if processed.picture is None:
             picture.unlink(missing_ok=True)
@@ -86,16 +90,17 @@ class Dataset:
     def rows(self, latest: Sequence[str]) -> dict[str, Record]:
         """Return the record of each finished scan by its stem, with those of `latest` last.
 
-        A scan whose folder was deleted has left the dataset.
+        An earlier scan has left the dataset if its folder was deleted, or if it failed and its
+        path leads nowhere, as after a typing mistake.
         """
         records = self._records()
-        earlier = sorted(records.keys() - set(latest))
-        rows = {
-            stem: records[stem]
-            for stem in (*earlier, *latest)
-            if "qc" in records[stem]
-            and ("folder" not in records[stem] or (self.folder / stem).is_dir())
-        }
+        earlier = [
+            stem
+            for stem in sorted(records.keys() - set(latest))
+            if "qc" in (record := records[stem])
+            and os.path.lexists(self.folder / stem if "folder" in record else record["path"])
+        ]
+        rows = {stem: records[stem] for stem in (*earlier, *latest)}
         # Runs from different working folders can give one name to two scans.
         names = set()
         for row in reversed(rows.values()):

@@ -1,7 +1,7 @@
 """The files of one scan, named as BIDS derivatives."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -43,28 +43,29 @@ def file_names(stem: str) -> list[str]:
 
 
 def write_derivatives(processed: Processed, folder: Path, stem: str, *, threads: int = 1) -> None:
-    """Write `file_names(stem)`. Spare threads write one file while the next is worked out."""
-    anatomy = processed.anatomy
+    """Write `file_names(stem)`. Spare threads write some files while others are worked out."""
+    scan, anatomy = processed.volume, processed.anatomy
     assert anatomy is not None
-    pool, writes = ThreadPoolExecutor(max(threads - 1, 1)), []
+    pool, tasks = ThreadPoolExecutor(threads), []
 
-    def write(ends: tuple[str, ...], images: Iterator[nib.Nifti1Image]) -> None:
-        for end, image in zip(ends, images, strict=True):
-            if threads > 1:
-                writes.append(pool.submit(write_nifti, image, folder / f"{stem}_{end}"))
-            else:
-                write_nifti(image, folder / f"{stem}_{end}")
+    def start(task: Callable[..., None], *arguments: object) -> None:
+        if threads > 1:
+            tasks.append(pool.submit(task, *arguments))
+        else:
+            task(*arguments)
+
+    def write_native() -> None:
+        for end, image in _native_images(scan, anatomy):
+            write_nifti(image, folder / f"{stem}_{end}")
 
     with pool:
-        t1 = maps.corrected(processed.volume, anatomy)
-        brain = maps.inside_skull(t1, anatomy)
-        write(_NATIVE, _native_images(t1, anatomy))
-        del t1
+        start(write_native)
         transform = Transform.of(anatomy)
-        write(_IN_TEMPLATE, _template_images(brain, anatomy, transform))
-        write_transform(transform, folder / f"{stem}_{_TRANSFORM}")
-    for written in writes:
-        written.result()
+        start(write_transform, transform, folder / f"{stem}_{_TRANSFORM}")
+        for end, image in _template_images(scan, anatomy, transform):
+            start(write_nifti, image, folder / f"{stem}_space-{TEMPLATE}_{end}")
+    for task in tasks:
+        task.result()
     sidecar = {
         "Description": "Bias-corrected, and scaled so that white matter is 1.",
         "SkullStripped": False,
@@ -77,32 +78,37 @@ def write_derivatives(processed: Processed, folder: Path, stem: str, *, threads:
     (folder / f"{stem}_{_SIDECAR}").write_text(json.dumps(sidecar, indent=2) + "\n")
 
 
-def _native_images(t1: Volume, anatomy: Anatomy) -> Iterator[nib.Nifti1Image]:
-    def whole(part: NDArray[Any]) -> NDArray[np.uint8]:
-        out = np.zeros(anatomy.grid.shape, np.uint8, order="F")
+def _native_images(scan: Volume, anatomy: Anatomy) -> Iterator[tuple[str, nib.Nifti1Image]]:
+    def whole(part: NDArray[Any], step: float) -> nib.Nifti1Image:
+        out = np.zeros(scan.grid.shape, np.uint8, order="F")
         out[anatomy.box] = part
-        return out
+        return _image(out, scan.grid, step)
 
-    yield _image(_in_steps(t1.data, _T1_STEP, np.int16), t1.grid, _T1_STEP)
-    yield _image(whole(maps.intracranial(anatomy)), t1.grid, 1)
-    for tissue in anatomy.tissues:
-        yield _image(whole(tissue), t1.grid, _SHARE_STEP)
+    counts = _in_steps(maps.corrected_head(scan, anatomy), _T1_STEP, np.int16)
+    yield _T1, _image(counts, scan.grid, _T1_STEP)
+    yield _MASK, whole(maps.intracranial(anatomy), 1)
+    for end, tissue in zip(_SHARES, anatomy.tissues, strict=True):
+        yield end, whole(tissue, _SHARE_STEP)
 
 
 def _template_images(
-    brain: Volume, anatomy: Anatomy, transform: Transform
-) -> Iterator[nib.Nifti1Image]:
-    def image(values: Floats32, step: float, kind: type[np.integer]) -> nib.Nifti1Image:
+    scan: Volume, anatomy: Anatomy, transform: Transform
+) -> Iterator[tuple[str, nib.Nifti1Image]]:
+    def image(values: Floats32, step: float, kind: type[np.integer] = np.int16) -> nib.Nifti1Image:
         return _image(_in_steps(values, step, kind), TEMPLATE_GRID, step)
 
-    warped = maps.InTemplate(anatomy, transform)
-    yield image(warped.carried(brain.data), _T1_STEP, np.int16)
-    yield _image((warped.shares.sum(axis=0) >= 0.5).view(np.uint8), TEMPLATE_GRID, 1)
-    for share in warped.shares:
-        yield image(share, _SHARE_STEP, np.uint8)
-    for ratio in (*warped.modulated, warped.jacobian):
-        yield image(ratio, max(_RATIO_STEP, ratio.max() / np.iinfo(np.int16).max), np.int16)
-    yield image(maps.aligned(brain, anatomy, TEMPLATE_GRID).data, _T1_STEP, np.int16)
+    to_template, brain = maps.ToTemplate(anatomy, transform), maps.corrected_brain(scan, anatomy)
+    yield _T1, image(to_template.image(brain), _T1_STEP)
+    yield _ALIGNED, image(maps.aligned(brain, anatomy, TEMPLATE_GRID), _T1_STEP)
+    jacobian = transform.jacobian(TEMPLATE_GRID)
+    ratio_step = max(_RATIO_STEP, float(jacobian.max()) / np.iinfo(np.int16).max)
+    yield _JACOBIAN, image(jacobian, ratio_step)
+    inside = np.zeros_like(jacobian)
+    for end, modulated_end, share in zip(_SHARES, _MODULATED, to_template.shares(), strict=True):
+        inside += share
+        yield end, image(share, _SHARE_STEP, np.uint8)
+        yield modulated_end, image(np.multiply(share, jacobian, out=share), ratio_step)
+    yield _MASK, _image((inside >= 0.5).view(np.uint8), TEMPLATE_GRID, 1)
 
 
 def _in_steps(values: Floats32, step: float, kind: type[np.integer]) -> NDArray[Any]:

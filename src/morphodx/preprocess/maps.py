@@ -1,5 +1,7 @@
 """A head's images: corrected on its own grid, and carried to template space."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from nibabel.affines import from_matvec
 from numpy.typing import NDArray
@@ -12,24 +14,23 @@ from morphodx.preprocess.priors import WORK_GRID
 from morphodx.preprocess.sampling import on_grid
 from morphodx.preprocess.transform import TEMPLATE_GRID, Transform
 
+_WITHIN_RIM = (slice(1, -1),) * 3
 _FWHM_PER_SIGMA = 2.355
 _LEAST_SIGMA_VOXELS = 0.5  # interpolation blurs about this much by itself
 
 
-def corrected(scan: Volume, anatomy: Anatomy) -> Volume:
+def corrected_head(scan: Volume, anatomy: Anatomy) -> Floats32:
     """Return the whole scan without its bias; white matter is 1."""
-    work_to_scan_mm = anatomy.template_mm_to_scan_mm @ WORK_GRID.vox_to_mm
-    scan_to_work = np.linalg.inv(work_to_scan_mm) @ scan.grid.vox_to_mm
     # With the first axis fastest, as image files have it.
-    gain = on_grid(anatomy.gain[None], scan.grid.shape[::-1], scan_to_work[:, [2, 1, 0, 3]])[0].T
-    return Volume(np.divide(scan.data, gain, out=gain), scan.grid)
+    gain = _gain_on(Grid(scan.grid.shape[::-1], scan.grid.vox_to_mm[:, [2, 1, 0, 3]]), anatomy).T
+    return np.divide(scan.data, gain, out=gain)
 
 
-def inside_skull(t1: Volume, anatomy: Anatomy) -> Volume:
-    """Return the intracranial part of an image that lies on the scan's grid, on `box_grid`."""
-    out = np.zeros(box_grid(anatomy).shape, np.float32)
-    np.multiply(t1.data[anatomy.box], intracranial(anatomy), out=out[1:-1, 1:-1, 1:-1])
-    return Volume(out, box_grid(anatomy))
+def corrected_brain(scan: Volume, anatomy: Anatomy) -> Floats32:
+    """Return the intracranial part of `corrected_head`, on `box_grid`."""
+    out = _gain_on(box_grid(anatomy), anatomy)
+    np.divide(scan.data[anatomy.box], out[_WITHIN_RIM], out=out[_WITHIN_RIM])
+    return np.multiply(out, np.pad(intracranial(anatomy), 1), out=out)
 
 
 def intracranial(anatomy: Anatomy) -> NDArray[np.bool_]:
@@ -44,39 +45,47 @@ def box_grid(anatomy: Anatomy) -> Grid:
     return Grid(tuple(n + 2 for n in anatomy.tissues.shape[1:]), anatomy.grid.vox_to_mm @ first)
 
 
-def aligned(image: Volume, anatomy: Anatomy, grid: Grid) -> Volume:
+def aligned(image: Floats32, anatomy: Anatomy, grid: Grid) -> Floats32:
     """Return an image on `box_grid`, through the affine alone, on a grid in MNI space."""
     to_box = _to_box(anatomy, grid)
-    return Volume(on_grid(_softened(image.data, to_box)[None], grid.shape, to_box)[0], grid)
+    return on_grid(_softened(image, to_box)[None], grid.shape, to_box)[0]
 
 
-class InTemplate:
-    """A head's maps on `TEMPLATE_GRID`. The stacks have a map for each of `TISSUES`."""
+class ToTemplate:
+    """Carries a head's images through the whole transform, to `TEMPLATE_GRID`."""
 
     def __init__(self, anatomy: Anatomy, transform: Transform) -> None:
-        self._to_box = _to_box(anatomy, TEMPLATE_GRID)
+        self._anatomy = anatomy
         self._lookup = transform.into_scan(TEMPLATE_GRID, box_grid(anatomy))
-        self.jacobian = transform.jacobian(TEMPLATE_GRID)
-        self.shares = np.empty((3, *TEMPLATE_GRID.shape), np.float32)
-        padded = np.zeros(box_grid(anatomy).shape, np.float32)
-        for tissue, share in zip(anatomy.tissues, self.shares, strict=True):
-            np.multiply(tissue, np.float32(1 / 255), out=padded[1:-1, 1:-1, 1:-1])
-            share[...] = self.carried(padded)
-        self.modulated = self.shares * self.jacobian
 
-    def carried(self, image: Floats32) -> Floats32:
-        """Return an image that lies on `box_grid`, through the whole transform."""
-        return self._lookup.sample(_softened(image, self._to_box)[None])[0]
+    def image(self, image: Floats32) -> Floats32:
+        """Carry an image that lies on `box_grid`."""
+        soft = _softened(image, _to_box(self._anatomy, TEMPLATE_GRID))
+        return self._lookup.sample(soft[None])[0]
+
+    def shares(self) -> Iterator[Floats32]:
+        """Yield a map for each of `TISSUES`."""
+        padded = np.zeros(box_grid(self._anatomy).shape, np.float32)
+        for tissue in self._anatomy.tissues:
+            np.multiply(tissue, np.float32(1 / 255), out=padded[_WITHIN_RIM])
+            yield self.image(padded)
 
 
 def modulated(anatomy: Anatomy, grid: Grid) -> Floats32:
     """Return (3, *grid.shape) maps of `TISSUES` in MNI space that keep each tissue's volume."""
-    maps = InTemplate(anatomy, Transform.of(anatomy)).modulated
+    transform = Transform.of(anatomy)
+    maps = np.stack([*ToTemplate(anatomy, transform).shares()]) * transform.jacobian(TEMPLATE_GRID)
     if grid.matches(TEMPLATE_GRID):
         return maps
     to_maps = np.linalg.inv(TEMPLATE_GRID.vox_to_mm) @ grid.vox_to_mm
     soft = (Volume(_softened(each, to_maps), TEMPLATE_GRID) for each in maps)
     return np.stack([resample(each, grid).data for each in soft])
+
+
+def _gain_on(grid: Grid, anatomy: Anatomy) -> Floats32:
+    work_to_scan_mm = anatomy.template_mm_to_scan_mm @ WORK_GRID.vox_to_mm
+    to_work = np.linalg.inv(work_to_scan_mm) @ grid.vox_to_mm
+    return on_grid(anatomy.gain[None], grid.shape, to_work)[0]
 
 
 def _to_box(anatomy: Anatomy, grid: Grid) -> Floats:

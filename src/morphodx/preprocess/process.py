@@ -90,8 +90,8 @@ def aligned_t1(processed: Processed, grid: Grid) -> Volume:
     """
     if processed.anatomy is None:
         raise ScanError(processed.verdict.reason)
-    t1 = maps.corrected(processed.volume, processed.anatomy)
-    return maps.aligned(maps.inside_skull(t1, processed.anatomy), processed.anatomy, grid)
+    brain = maps.corrected_brain(processed.volume, processed.anatomy)
+    return Volume(maps.aligned(brain, processed.anatomy, grid), grid)
 
 
 def _analyse(scan: Scan) -> Arrays:

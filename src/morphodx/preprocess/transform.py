@@ -43,16 +43,15 @@ class Transform:
 
     def into_scan(self, grid: Grid, scan_grid: Grid) -> "Lookup":
         """Return where the voxels of `grid`, in template space, lie on a grid in the scan's."""
-        mm_to_field = np.linalg.inv(self.field_grid.vox_to_mm)
         field_to_scan_mm = self.template_mm_to_scan_mm @ self.field_grid.vox_to_mm
         field_to_scan = np.linalg.inv(scan_grid.vox_to_mm) @ field_to_scan_mm
-        return _lookup(grid, mm_to_field, self.template_to_aligned, field_to_scan)
+        return _lookup(grid, self.field_grid.vox_to_mm, self.template_to_aligned, field_to_scan)
 
     def into_template(self, grid: Grid, template_grid: Grid) -> "Lookup":
         """Return where the voxels of `grid`, in scan space, lie on a grid in the template's."""
-        mm_to_field = np.linalg.inv(self.template_mm_to_scan_mm @ self.field_grid.vox_to_mm)
+        field_to_scan_mm = self.template_mm_to_scan_mm @ self.field_grid.vox_to_mm
         field_to_template = np.linalg.inv(template_grid.vox_to_mm) @ self.field_grid.vox_to_mm
-        return _lookup(grid, mm_to_field, self.aligned_to_template, field_to_template)
+        return _lookup(grid, field_to_scan_mm, self.aligned_to_template, field_to_template)
 
     def jacobian(self, grid: Grid) -> Floats32:
         """Return the scan's volume for each unit of the template's, affine included, on `grid`."""
@@ -77,7 +76,7 @@ class Lookup:
         return on_grid(stack, self.shifts.shape[1:], self.matrix, self.shifts)
 
 
-def _lookup(grid: Grid, mm_to_field: Floats, field: Floats32, field_to_target: Floats) -> Lookup:
-    to_field = mm_to_field @ grid.vox_to_mm
+def _lookup(grid: Grid, field_to_mm: Floats, field: Floats32, field_to_target: Floats) -> Lookup:
+    to_field = np.linalg.inv(field_to_mm) @ grid.vox_to_mm
     turned = np.tensordot(field_to_target[:3, :3].astype(np.float32), field, 1)
     return Lookup(field_to_target @ to_field, on_grid(turned, grid.shape, to_field))
