@@ -10,6 +10,7 @@ from nibabel.eulerangles import euler2mat
 
 from morphodx.image.resample import resample
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
+from morphodx.preprocess.anatomy import NO_BRAIN
 from morphodx.preprocess.priors import SPACING_MM, WORK_GRID, Priors
 from morphodx.preprocess.sampling import at_points, halved, smoothed
 from morphodx.runtime.errors import ScanError
@@ -19,12 +20,19 @@ _CENTRE_BELOW_TOP_MM = 78.0
 _RADIUS_MM = 70.0  # scales positions to about 1, which keeps the equations well conditioned
 _DARK_RING_MM = 6.0
 _CLEAR_OF_VENTRICLES_MM = 12.0  # large ones would shrink the brain around them
+_BALL_MM = 55.0  # surely brain, about the guessed centre
 _STARTS = 8
 
 _UNIT = np.eye(12).reshape(12, 3, 4)
 _AFFINE = np.eye(12)
 _SIMILARITY = np.array(
-    [*_UNIT[[3, 7, 11]], _UNIT[1] - _UNIT[4], _UNIT[2] - _UNIT[8], _UNIT[6] - _UNIT[9], np.eye(3, 4)]
+    [
+        *_UNIT[[3, 7, 11]],
+        _UNIT[1] - _UNIT[4],
+        _UNIT[2] - _UNIT[8],
+        _UNIT[6] - _UNIT[9],
+        np.eye(3, 4),
+    ]
 ).reshape(7, 12)
 
 
@@ -64,7 +72,7 @@ def find_affine(head: Volume, priors: Priors) -> tuple[Floats, float]:
     affine = vox_to_mm @ np.vstack([pose, [0, 0, 0, 1]]) @ mm_to_unit
     scales = np.linalg.svd(affine[:3, :3], compute_uv=False)
     if not (np.linalg.det(affine) > 0 and 0.3 < scales[-1] < scales[0] < 2):
-        raise ScanError("no brain was found in it. Give a T1 image of a whole head")
+        raise ScanError(NO_BRAIN)
     return affine, fit
 
 
@@ -86,8 +94,8 @@ def _centre_voxel(head: Floats32) -> Floats:
 
 def _clipped(head: Floats32, centre: Floats) -> Floats32:
     """Return the head with white matter at 1 and nothing brighter, for scalp fat would mislead."""
-    offsets = np.indices(head.shape[1:], sparse=True)
-    in_ball = sum((o - c) ** 2 for o, c in zip(offsets, centre, strict=True)) < (55 / 4) ** 2
+    offsets = np.indices(head.shape[1:]) - centre[:, None, None, None]
+    in_ball = np.linalg.norm(offsets, axis=0) * 2 * SPACING_MM < _BALL_MM
     ball = head[0][in_ball]
     white = np.percentile(ball, 80) if ball.size else 0
     return np.clip(head / np.float32(white if white > 0 else head.max()), 0, 1)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from morphodx.image.volume import Floats, Floats32, Grid
 
 TISSUES = ("GM", "WM", "CSF")
+NO_BRAIN = "no brain was found in it. Give a T1 image of a whole head"
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,7 @@ import numpy as np
 from morphodx.image.volume import Floats, Floats32
 
 _WAVES = 6  # along each axis: the shortest is about 65 mm
-_STIFFNESS = 2e-4
-O = dict(g=1.0)
+_STIFFNESS = 2e-4  # a suppler field starts to follow the cortex
 _STEPS = 10
 _OTHER = 0.3  # the density, in log intensity, of what is neither grey nor white matter
 
@@ -22,7 +21,7 @@ def estimate_bias(t1: Floats32, grey: Floats32, white: Floats32) -> Floats32:
     weights, sums = np.zeros((2, *t1.shape))
     shares, means, variances = priors**2, np.array([[-0.3], [0.0]]), np.array([[0.04], [0.01]])
     for step in range(_STEPS):
-        precision = shares / variances * [[O["g"]], [1]]
+        precision = shares / variances
         weights[used], sums[used] = precision.sum(axis=0), (precision * (logs - means)).sum(axis=0)
         # Stiff at first, while the priors are all that tells the tissues apart.
         waves = _fit_waves(weights, sums, sparse_bases, _STIFFNESS * max(1, 4 ** (3 - step)))

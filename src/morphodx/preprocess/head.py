@@ -33,14 +33,13 @@ def analyse_head(scan: Volume, priors: Priors) -> Anatomy:
     if scan.data.flags.c_contiguous:
         return _analyse(scan, priors)
     # Files store the first axis fastest. Reversing the axes spares a slow copy.
-    grid = Grid(scan.grid.shape[::-1], scan.grid.vox_to_mm[:, [2, 1, 0, 3]])
-    found = _analyse(Volume(scan.data.T, grid), priors)
+    found = _analyse(scan.transposed(), priors)
     tissues = found.tissues.transpose(0, 3, 2, 1)
     return replace(found, grid=scan.grid, box=found.box[::-1], tissues=tissues)
 
 
 def _analyse(scan: Volume, priors: Priors) -> Anatomy:
-    grid, data = scan.grid, np.require(with_dark_background(scan.data), np.float32, "CW")
+    grid, data = scan.grid, np.require(with_dark_background(scan.data), np.float32, ["C", "W"])
     blur_mm = np.sqrt(np.maximum(_RESOLUTION_MM**2 - grid.spacing_mm**2, 0)) / _FWHM_PER_SIGMA
     soft = Volume(gaussian(data, blur_mm / grid.spacing_mm), grid)
 
@@ -58,7 +57,7 @@ def _analyse(scan: Volume, priors: Priors) -> Anatomy:
     work_to_scan = np.linalg.inv(grid.vox_to_mm) @ affine @ WORK_GRID.vox_to_mm
     from_skull_mm, has_skull = find_skull(data, work_to_scan, gain, near, priors, levels)
     box = _box_around(from_skull_mm, work_to_scan, grid)
-    box_to_work = np.linalg.inv(work_to_scan)
+    box_to_work = np.linalg.inv(work_to_scan).astype(np.float64)
     box_to_work[:, 3] = box_to_work @ [*(side.start for side in box), 1]
     tissues, structures = segment(soft.data[box], box_to_work, gain, from_skull_mm, near, levels)
 

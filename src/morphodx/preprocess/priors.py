@@ -82,7 +82,7 @@ def _from_edge_mm(inside: NDArray[np.bool_]) -> Floats32:
 
 
 def _distance(mask: NDArray[np.bool_]) -> Floats32:
-    """Return the voxels to the nearest one of `mask`; with this short reach, 20× SciPy's speed."""
+    """Return the voxels to the nearest one of `mask`. The short reach makes it quick."""
     squared = np.where(mask, np.uint8(0), np.uint8(_REACH_VOXELS**2))
     for _ in range(3):
         nearest = squared.copy()

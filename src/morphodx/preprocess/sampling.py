@@ -36,4 +36,5 @@ def smoothed(stack: Floats32, sigma_voxels: float) -> Floats32:
 
 
 def halved(stack: Floats32) -> Floats32:
+    """Return every second voxel, after smoothing. Voxel 0 stays where it is."""
     return np.ascontiguousarray(smoothed(stack, 0.8)[:, ::2, ::2, ::2])

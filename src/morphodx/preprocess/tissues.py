@@ -11,12 +11,20 @@ from nibabel.affines import from_matvec
 from numpy.typing import NDArray
 
 from morphodx.image.volume import Floats, Floats32
+from morphodx.preprocess.anatomy import NO_BRAIN
 from morphodx.preprocess.priors import Priors
 from morphodx.preprocess.sampling import on_grid
 from morphodx.runtime.errors import ScanError
 from morphodx.runtime.kernels import kernel
 
-O = dict(c1=0.42, a=0.07, out=0.15, o0=0, c2=0.45, b=0.2, w1=0.8, w2=1.0, h0=0.2, h1=0.2, v=2.0, gq=60)
+# Each cut is a share of the way up from the darker tissue's level, moved by the priors' log odds.
+_FLUID_CUT, _FLUID_PRIOR = 0.42, 0.07
+_WHITE_CUT, _WHITE_PRIOR = 0.45, 0.3
+_FLUID_RAMP = 0.8  # a little short of the whole way, or noise in pure tissue would count as mix
+_OUTSIDE_BRAIN_PER_MM = 0.15  # dura and sinuses are as bright as cortex
+# The thin CSF around a shrunken hippocampus never reaches its own level, so it is cut sooner.
+_HIPPOCAMPUS_CUT, _HIPPOCAMPUS_RAMP = 0.65, 0.5
+_PERCENTILES = (10, 60, 50)  # mixed voxels brighten CSF and darken grey matter
 _LEAST_CONTRAST = 0.05
 _PLANES_AT_ONCE = 4
 
@@ -29,16 +37,16 @@ class Levels(NamedTuple):
 
 
 def tissue_levels(t1: Floats32, near: Priors) -> tuple[Levels, float]:
-    """Return the levels, and white matter's own intensity. Mixed voxels darken grey, brighten CSF."""
+    """Return the levels, and white matter's own intensity."""
     regions = (near.from_ventricles_mm < 0, near.grey > 0.7, near.white > 0.9)
     if not all(region.any() for region in regions):
-        raise ScanError("no brain was found in it. Give a T1 image of a whole head")
+        raise ScanError(NO_BRAIN)
     csf, grey, white = (
         float(np.percentile(t1[region], rank))
-        for region, rank in zip(regions, (10, O["gq"], 50), strict=True)
+        for region, rank in zip(regions, _PERCENTILES, strict=True)
     )
     if white <= 0:
-        raise ScanError("no brain was found in it. Give a T1 image of a whole head")
+        raise ScanError(NO_BRAIN)
     return Levels(csf / white, grey / white), white
 
 
@@ -58,29 +66,48 @@ def segment(
 ) -> tuple[NDArray[np.uint8], Floats]:
     """Return `Anatomy.tissues`, and the voxels of left and right hippocampus and of ventricles."""
     guides = np.stack([gain, from_skull_mm, *_cuts(near, levels), *_structures(near)])
-    widths = np.float32([O["w1"] * (levels.grey - levels.csf), O["w2"] * (1 - levels.grey)])
+    contrast = levels.grey - levels.csf
+    ramps = np.array(
+        [
+            _FLUID_RAMP * contrast,
+            1 - levels.grey,
+            levels.csf + _HIPPOCAMPUS_CUT * contrast,
+            _HIPPOCAMPUS_RAMP * contrast,
+        ],
+        np.float32,
+    )
     tissues, totals = np.empty((3, *t1.shape), np.uint8), np.zeros(3)
     # A few planes at a time stay in the processor's cache, and keep a 0.5 mm scan small.
     for start in range(0, len(t1), _PLANES_AT_ONCE):
         planes = np.ascontiguousarray(t1[start : start + _PLANES_AT_ONCE])
-        here = on_grid(guides, planes.shape, vox_to_work_vox @ from_matvec(np.eye(3), (start, 0, 0)))
+        here = on_grid(
+            guides, planes.shape, vox_to_work_vox @ from_matvec(np.eye(3), (start, 0, 0))
+        )
         _classify(
-            planes.ravel(), here.reshape(6, -1), widths, tissues.reshape(3, -1), start * t1[0].size, totals
+            planes.ravel(),
+            here.reshape(6, -1),
+            ramps,
+            tissues.reshape(3, -1),
+            start * t1[0].size,
+            totals,
         )
     return tissues, totals
 
 
-def _cuts(near: Priors, levels: Levels) -> tuple[Floats32, Floats32]:
+def _cuts(near: Priors, levels: Levels) -> tuple[NDArray[np.floating], ...]:
     """Return the intensities that are half CSF, and half white matter."""
     fluid = np.clip(1 - near.grey - near.white, 0, 1)
     only_white = np.maximum(-near.known_grey, 0)
     low = (
-        O["c1"]
-        + O["a"] * np.log((fluid + 0.02) / (1.02 - fluid))
-        # Dura and sinuses are as bright as cortex.
-        + O["out"] * np.maximum(near.from_brain_mm - O["o0"], 0)
+        _FLUID_CUT
+        + _FLUID_PRIOR * np.log((fluid + 0.02) / (1.02 - fluid))
+        + _OUTSIDE_BRAIN_PER_MM * np.maximum(near.from_brain_mm, 0)
     )
-    high = O["c2"] + O["b"] * np.log((near.grey + 0.01) / (near.white + 0.01)) + 4 * near.known_grey
+    high = (
+        _WHITE_CUT
+        + _WHITE_PRIOR * np.log((near.grey + 0.01) / (near.white + 0.01))
+        + 4 * near.known_grey
+    )
     return (
         levels.csf + (levels.grey - levels.csf) * low + (1 - levels.grey) / 2 * only_white,
         levels.grey + (1 - levels.grey) * high,
@@ -89,33 +116,35 @@ def _cuts(near: Priors, levels: Levels) -> tuple[Floats32, Floats32]:
 
 def _structures(near: Priors) -> tuple[Floats32, Floats32]:
     """Return generous outlines, within which the scan's own tissue decides. Left is negative."""
-    hippocampus = np.clip(0.5 + (near.hippocampus - O["h0"]) / O["h1"], 0, 1)
+    hippocampus = np.clip((near.hippocampus - 0.2) / 0.2, 0, 1)
     hippocampus[: len(hippocampus) // 2] *= -1
-    return hippocampus, np.clip(0.5 + (O["v"] - near.from_ventricles_mm) / 2, 0, 1)
+    return hippocampus, np.clip((3 - near.from_ventricles_mm) / 2, 0, 1)
 
 
 @kernel
 def _classify(
     t1: Floats32,
     guides: Floats32,
-    widths: Floats32,
+    ramps: Floats32,
     out: NDArray[np.uint8],
     start: int,
     totals: Floats,
 ) -> None:
+    """`ramps` holds the widths of the two cuts, then the hippocampus's own cut and its width."""
     zero, half, one, full = np.float32(0), np.float32(0.5), np.float32(1), np.float32(255)
     left = right = ventricles = zero
     for n in range(len(t1)):
         value = t1[n] / guides[0, n]
         inside = one if guides[1, n] < 0 else zero
-        tissue = inside * min(max(half + (value - guides[2, n]) / widths[0], zero), one)
-        white = tissue * min(max(half + (value - guides[3, n]) / widths[1], zero), one)
+        tissue = inside * min(max(half + (value - guides[2, n]) / ramps[0], zero), one)
+        white = tissue * min(max(half + (value - guides[3, n]) / ramps[1], zero), one)
         tissue_255, white_255 = np.int32(full * tissue + half), np.int32(full * white + half)
         at = np.uint64(start + n)
         out[0, at], out[1, at] = tissue_255 - white_255, white_255
         out[2, at] = np.int32(full * inside) - tissue_255
-        left -= (tissue - white) * min(guides[4, n], zero)
-        right += (tissue - white) * max(guides[4, n], zero)
+        solid = min(max(half + (value - ramps[2]) / ramps[3], zero), one) * (one - white)
+        left -= solid * min(guides[4, n], zero)
+        right += solid * max(guides[4, n], zero)
         ventricles += (inside - tissue) * guides[5, n]
     totals[0] += left
     totals[1] += right

@@ -14,7 +14,7 @@ from morphodx.registration.greedy import Stage, greedy
 _STAGES = (Stage(20, 1.5, 0.6), Stage(20, 1.5, 0.5), Stage(14, 1.2, 0.45))  # at 8, 4 and 2 mm
 _TEMPLATE_WHITE = 0.87
 _TEMPLATE_CSF = 0.3  # of white matter: a stripped template gets it back around the brain
-_BRIGHTEST = 1.15
+_DARKEST, _BRIGHTEST = 0.25, 1.15  # so that bone, air and a skull strip look alike
 _RING_MM = 3.0
 _MARGIN_VOXELS = 4  # of WORK_GRID: only skull lies there, so the field just keeps its edge value
 
@@ -22,7 +22,7 @@ _MARGIN_VOXELS = 4  # of WORK_GRID: only skull lies there, so the field just kee
 def fit_template(aligned: Floats32, priors: Priors) -> Floats32:
     """Return the field on `WORK_GRID`, in its voxels, with template(x + field(x)) ≈ aligned(x)."""
     gain = estimate_bias(aligned, priors.grey, priors.white)
-    heads = _pyramid(np.clip(aligned / gain, 0, _BRIGHTEST)[None])
+    heads = _pyramid(np.clip(aligned / gain, _DARKEST, _BRIGHTEST)[None])
     field = np.zeros((3, *heads[0].shape[1:]), np.float32)
     for template, head, stage in zip(_templates(priors), heads, _STAGES, strict=True):
         if head is not heads[0]:
