@@ -83,7 +83,7 @@ def test_the_corrected_images_lose_the_gain_and_all_outside_the_skull(anatomy):
     gain = np.exp(apply_affine(np.linalg.inv(AFFINE), positions_mm(SCAN_GRID))[..., 0] / 300)
     scan = Volume(gain.astype(np.float32), SCAN_GRID)
 
-    head = maps.corrected_head(scan, anatomy)[anatomy.box]
+    head = maps.corrected_head(scan, anatomy, anatomy.box[2])[anatomy.box[:2]]
     aligned = maps.aligned(maps.corrected_brain(scan, anatomy), anatomy, TEMPLATE_GRID)
 
     radius = np.linalg.norm(positions_mm(TEMPLATE_GRID) - (0, -15, 10), axis=-1)

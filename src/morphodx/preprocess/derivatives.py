@@ -37,6 +37,8 @@ _RATIO_STEP = 1 / 512
 # Rounded down, so that no share reads as more than 1.
 _SHARE_STEP = float(np.nextafter(np.float32(1 / 255), np.float32(0)))
 
+_SLAB = 8  # planes at a time, so that a whole head is never held twice as floats
+
 
 def file_names(stem: str) -> list[str]:
     return [f"{stem}_{end}" for end in (_TRANSFORM, _SIDECAR, *_NATIVE, *_IN_TEMPLATE)]
@@ -84,7 +86,11 @@ def _native_images(scan: Volume, anatomy: Anatomy) -> Iterator[tuple[str, nib.Ni
         out[anatomy.box] = part
         return _image(out, scan.grid, step)
 
-    counts = _in_steps(maps.corrected_head(scan, anatomy), _T1_STEP, np.int16)
+    counts = np.empty(scan.grid.shape, np.int16, order="F")
+    for first in range(0, counts.shape[2], _SLAB):
+        planes = slice(first, first + _SLAB)
+        t1 = maps.corrected_head(scan, anatomy, planes)
+        counts[:, :, planes] = _in_steps(t1, _T1_STEP, np.int16)
     yield _T1, _image(counts, scan.grid, _T1_STEP)
     yield _MASK, whole(maps.intracranial(anatomy), 1)
     for end, tissue in zip(_SHARES, anatomy.tissues, strict=True):

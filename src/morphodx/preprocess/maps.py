@@ -19,15 +19,17 @@ _FWHM_PER_SIGMA = 2.355
 _LEAST_SIGMA_VOXELS = 0.5  # interpolation blurs about this much by itself
 
 
-def corrected_head(scan: Volume, anatomy: Anatomy) -> Floats32:
-    """Return the whole scan without its bias; white matter is 1."""
+def corrected_head(scan: Volume, anatomy: Anatomy, planes: slice) -> Floats32:
+    """Return some planes across the scan's last axis, without their bias; white matter is 1."""
+    part = scan.data[:, :, planes]
+    part_to_mm = scan.grid.vox_to_mm @ from_matvec(np.eye(3), (0, 0, planes.start))
     # With the first axis fastest, as image files have it.
-    gain = _gain_on(Grid(scan.grid.shape[::-1], scan.grid.vox_to_mm[:, [2, 1, 0, 3]]), anatomy).T
-    return np.divide(scan.data, gain, out=gain)
+    gain = _gain_on(Grid(part.shape[::-1], part_to_mm[:, [2, 1, 0, 3]]), anatomy).T
+    return np.divide(part, gain, out=gain)
 
 
 def corrected_brain(scan: Volume, anatomy: Anatomy) -> Floats32:
-    """Return the intracranial part of `corrected_head`, on `box_grid`."""
+    """Return the scan inside the skull and without its bias, on `box_grid`."""
     out = _gain_on(box_grid(anatomy), anatomy)
     np.divide(scan.data[anatomy.box], out[_WITHIN_RIM], out=out[_WITHIN_RIM])
     return np.multiply(out, np.pad(intracranial(anatomy), 1), out=out)
