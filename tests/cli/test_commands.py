@@ -35,7 +35,7 @@ def test_the_demo_finds_what_was_planted_and_says_that_it_is_simulated(tmp_path)
     assert results["pipelines"][results["headline"]]["auc"]["mean"] > 0.8
     assert (tmp_path / "notes.txt").read_text() == "mine"
     written = json.loads((tmp_path / ".morphodx-files.json").read_text())
-    assert set(written) == set(STUDY_FILES)
+    assert set(written) == set(STUDY_FILES) - {"volumes.tsv"}  # which only raw heads give
 
 
 @pytest.mark.parametrize("name", ["figures/roc.png", "maps"])
