@@ -42,7 +42,7 @@ def step_slices(scan: Volume, anatomy: Anatomy) -> dict[str, Floats32]:
     (as_read, _), (aligned, tissues) = head(centred), head(affine)
     gain = values_at(anatomy.gain, voxels(WORK_GRID, np.eye(4)))
     corrected = np.divide(aligned, gain, out=np.zeros_like(gain), where=gain > 0)
-    level = np.median(anatomy.gain[::4, ::4, ::4])
+    level = np.float32(np.average(gain, weights=tissues.sum(axis=-1) + 1e-9))
     return {
         "as_read": as_read / level,
         "aligned": aligned / level,

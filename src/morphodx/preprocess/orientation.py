@@ -17,17 +17,22 @@ _DIRECTIONS = np.vstack([np.eye(3), -np.eye(3)])
 _NAMES = (("a side", "a side"), ("the back", "the front"), ("the bottom", "the top"))
 _PLAUSIBLE_SCALES = (0.65, 1.15)
 
+ANY_WAY = [
+    np.array([np.cross(forward, up), forward, up])
+    for forward, up in product(_DIRECTIONS, repeat=2)
+    if forward @ up == 0
+]
+# Back to front is the one wrong way in which a brain nearly fits.
+BACKWARD = [np.eye(3), np.diag([-1.0, -1.0, 1.0])]
 
-def true_axes(scan: Volume, priors: Priors, *, least_fit: float) -> tuple[str, str] | None:
+
+def true_axes(
+    scan: Volume, priors: Priors, turns: list[Floats], least_fit: float
+) -> tuple[str, str] | None:
     """Return the parts of the head that the header calls up and forward, if they are others."""
     steps = np.maximum(SPACING_MM / scan.grid.spacing_mm, 1)
     shape = tuple(np.ceil(scan.grid.shape / steps).astype(int).tolist())
     head = resample(scan, Grid(shape, scan.grid.vox_to_mm * [*steps, 1]))
-    turns = [
-        np.array([np.cross(forward, up), forward, up])
-        for forward, up in product(_DIRECTIONS, repeat=2)
-        if forward @ up == 0
-    ]
     turn = max(turns, key=lambda turn: _affine_fit(_turned(head, turn), priors))
     if turn.trace() == 3:
         return None

@@ -25,8 +25,8 @@ _BOUNDS_MM = ((-86, 86), (-120, 84), (-96, 108))  # the last two are of one leng
 _SLICES = ((2, -24), (2, 16), (1, -20), (1, -58))
 _MARGIN_MM = 5.0  # shows a brain that the mask has cut; the skin lies further out
 _BLUR_MM = 10.0
-_WHITE_LEVEL = 0.8
-_MASK_COLOUR, _WHITE_COLOUR = (240, 120, 20), (60, 170, 240)
+_WHITE_LEVEL, _GAMMA = 0.88, 1.6
+_MASK_COLOUR, _WHITE_COLOUR = (240, 120, 20), (0, 110, 255)
 
 
 def qc_picture(scan: Volume, anatomy: Anatomy, verdict: Verdict) -> NDArray[np.uint8]:
@@ -38,7 +38,7 @@ def qc_picture(scan: Volume, anatomy: Anatomy, verdict: Verdict) -> NDArray[np.u
     inside = values_at(anatomy.tissues.sum(axis=0, dtype=np.uint8), in_box) > 127
     t1 = np.divide(values_at(scan.data, voxels), gain, out=np.zeros_like(gain), where=gain > 0)
     # A blurred edge falls to 16% one sigma outside.
-    t1 = np.clip(_WHITE_LEVEL * t1, 0, 1) * (_blurred(inside, _MARGIN_MM) > 0.16)
+    t1 = np.clip(_WHITE_LEVEL * t1, 0, 1) ** _GAMMA * (_blurred(inside, _MARGIN_MM) > 0.16)
     is_sure = verdict.template_fit >= _SURELY_A_BRAIN
     picture: Floats32 = np.repeat(
         255 * (t1 if is_sure else _blurred(t1, _BLUR_MM))[..., None], 3, axis=2

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from morphodx.image.volume import Volume
+from morphodx.image.volume import Floats, Volume
 from morphodx.preprocess.anatomy import Anatomy
+from morphodx.preprocess.orientation import ANY_WAY, BACKWARD, true_axes
 from morphodx.preprocess.priors import Priors
 from morphodx.preprocess.signs import Signs, measure_signs
 
@@ -15,10 +16,12 @@ if TYPE_CHECKING:
     from morphodx.preprocess.sources import Scan
 
 Grade = Literal["pass", "warn", "fail"]
+Check = tuple[Grade, str]  # with what to say if it is no pass
 
 _MAX_SATURATED, _MAX_DARK_CORTEX = 0.1, 0.1
 _NOISE_SHARPNESS = 0.85  # white noise has as much fine detail as coarse
 _LEAST_HEAD_MM = 105.0
+_USUAL_FIT = 0.88
 # An adult brain's width, length and height, over the template's.
 _USUAL_SHAPE = np.array([0.87, 0.92, 0.82])
 
@@ -70,13 +73,17 @@ _SHARPNESS = _Limits(0.25, 0.17)
 def judge(scan: "Scan", anatomy: Anatomy, priors: Priors) -> Verdict:
     """Return the first cause of failure, or else every warning."""
     signs = measure_signs(scan.volume, anatomy, priors)
-    checks = _checks(scan.volume, anatomy, signs)
-    failures = [why for qc, why in checks if qc == "fail"]
-    cause = _not_an_image_of_a_head(signs)
-    if failures and not cause and _is_lost(scan.volume, signs):
-        cause = why_no_brain(scan.volume, priors)
-    if cause or failures:
-        return Verdict("fail", cause or failures[0], signs.fit)
+    of_image, of_fit = _image_checks(scan.volume, signs), _fit_checks(anatomy, signs)
+    failure = _not_an_image_of_a_head(signs) or _first_failure(of_image)
+    if not failure and signs.fit < _USUAL_FIT:
+        # A registration that went astray leaves the later signs meaning little.
+        if _FIT.grade(signs.fit) == "fail":
+            failure = why_no_brain(scan.volume, priors)
+        else:
+            failure = _wrong_axes(scan.volume, priors, BACKWARD, signs.fit + 0.02)
+    if failure := failure or _first_failure(of_fit):
+        return Verdict("fail", failure, signs.fit)
+    checks = [*of_image, *of_fit]
     warnings = [*dict.fromkeys(why for qc, why in checks if qc == "warn"), *scan.warnings]
     if not anatomy.measures.get("has_skull", 1):
         warnings.append(
@@ -86,12 +93,13 @@ def judge(scan: "Scan", anatomy: Anatomy, priors: Priors) -> Verdict:
     return Verdict("warn" if warnings else "pass", "; ".join(warnings) or None, signs.fit)
 
 
-def _checks(scan: Volume, anatomy: Anatomy, signs: Signs) -> list[tuple[Grade, str]]:
-    """Return a grade for each sign and what to say if it is no pass; causes before effects."""
-    step_mm, icv_ml = float(scan.grid.spacing_mm.max()), anatomy.volumes_ml["icv_ml"]
-    voxel = "×".join(f"{step:.3g}" for step in scan.grid.spacing_mm)
-    check_voxel = f"Check that the voxel size in its header, {voxel} mm, is true"
-    size = f"its intracranial volume would be {icv_ml:,.0f} ml, which is unusual for an adult"
+def _first_failure(checks: list[Check]) -> str | None:
+    return next((why for qc, why in checks if qc == "fail"), None)
+
+
+def _image_checks(scan: Volume, signs: Signs) -> list[Check]:
+    """Return the checks of what can itself lead a registration astray."""
+    step_mm = float(scan.grid.spacing_mm.max())
     cut = "part of the brain is blank or outside the field of view. Give a scan of the whole brain"
     return [
         (
@@ -104,28 +112,30 @@ def _checks(scan: Volume, anatomy: Anatomy, signs: Signs) -> list[tuple[Grade, s
             "its white matter is not clearly brighter than its grey matter, as in a T2, FLAIR, PD "
             "or CT scan. Give a T1-weighted scan",
         ),
-        (_CUT_CM2.grade(signs.cut_cm2), cut),
-        (_MISSING.grade(signs.missing), cut),
-        (
-            _FIT.grade(signs.fit),
-            f"it fits the template poorly ({signs.fit:.2f}). Check that it is a T1 scan of a whole "
-            f"adult brain, and that the voxel size in its header, {voxel} mm, is true",
-        ),
-        (_SMALL_ML.grade(icv_ml), f"{size}. {check_voxel}, and that the brain is whole"),
-        (_LARGE_ML.grade(icv_ml), f"{size}. {check_voxel}"),
-        (
-            _DISTORTION.grade(_distortion(anatomy)),
-            f"the brain is out of proportion. {check_voxel}, and that the brain is whole",
-        ),
-        (
-            _NOISE.grade(signs.noise),
-            "noise or head motion hides the border of grey and white matter. Use a repeat of the "
-            "scan if there is one",
-        ),
         (
             _SHARPNESS.grade(signs.sharpness),
             "it is blurred, by head motion, smoothing, or resampling from thick slices. Give the "
             "scan as it was acquired, or a repeat",
+        ),
+        (_CUT_CM2.grade(signs.cut_cm2), cut),
+        (_MISSING.grade(signs.missing), cut),
+    ]
+
+
+def _fit_checks(anatomy: Anatomy, signs: Signs) -> list[Check]:
+    icv_ml = anatomy.volumes_ml["icv_ml"]
+    voxel = "×".join(f"{step:.3g}" for step in anatomy.grid.spacing_mm)
+    advice = f"Check that the brain is whole, and that its header's voxel size, {voxel} mm, is true"
+    size = f"its intracranial volume comes to {icv_ml:,.0f} ml, unusual for an adult. {advice}"
+    return [
+        (_FIT.grade(signs.fit), f"it fits the T1 template poorly ({signs.fit:.2f}). {advice}"),
+        (_SMALL_ML.grade(icv_ml), size),
+        (_LARGE_ML.grade(icv_ml), size),
+        (_DISTORTION.grade(_distortion(anatomy)), f"the brain is out of proportion. {advice}"),
+        (
+            _NOISE.grade(signs.noise),
+            "noise or head motion hides the border of grey and white matter. Use a repeat of the "
+            "scan if there is one",
         ),
     ]
 
@@ -149,12 +159,6 @@ def _not_an_image_of_a_head(signs: Signs) -> str | None:
     return None
 
 
-def _is_lost(scan: Volume, signs: Signs) -> bool:
-    """Return whether the registration went astray, which leaves the other signs meaning little."""
-    explained = (_VOXEL_MM.grade(scan.grid.spacing_mm.max()), _CONTRAST.grade(signs.contrast))
-    return _FIT.grade(signs.fit) != "pass" and "fail" not in explained
-
-
 def why_no_brain(scan: Volume, priors: Priors) -> str | None:
     """Return why a scan could not be registered, if its extent or its orientation explains it."""
     if (extent_mm := _extent_mm(scan)) < _LEAST_HEAD_MM:
@@ -162,10 +166,11 @@ def why_no_brain(scan: Volume, priors: Priors) -> str | None:
             f"it holds only {extent_mm:.0f} mm of a head in one direction. Give a scan of the "
             "whole brain, and check that the voxel size in its header is true"
         )
-    # Only a failed scan pays for this search, or for its imports.
-    from morphodx.preprocess.orientation import true_axes
+    return _wrong_axes(scan, priors, ANY_WAY, _FIT.warn)
 
-    if axes := true_axes(scan, priors, least_fit=_FIT.warn):
+
+def _wrong_axes(scan: Volume, priors: Priors, turns: list[Floats], least_fit: float) -> str | None:
+    if axes := true_axes(scan, priors, turns, least_fit):
         return (
             f"the orientation in its header is wrong: up points to {axes[0]} of the head, and "
             f"forward to {axes[1]}. Convert it again from DICOM, since left and right cannot be "

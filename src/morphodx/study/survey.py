@@ -29,7 +29,7 @@ from morphodx.study.scans import Scans
 _WHOLE_BRAIN_MM = 120.0  # a thinner field of view is a slab
 _SAMPLED_SCANS = 7
 _SURE_FIT = 0.62  # no head reaches this without being registered
-_MAX_STRAY_MM = 4.0  # registration tools disagree by less, and raw heads lie further off
+_MAX_STRAY_MM = 5.0  # registration tools disagree by less, and raw heads lie further off
 # The ends of the axes of an ellipsoid that has the brain's moments.
 _LANDMARKS_MM = np.array([0, -20, 10]) + np.vstack([np.diag([55, 70, 55]), -np.diag([55, 70, 55])])
 
