@@ -145,3 +145,10 @@ def test_ixi(data_dir):
 
     assert cohort.classes == ("younger", "older")
     assert cohort.summary()["people"] == 64
+
+
+def test_a_bare_list_of_scans_needs_no_other_column(tmp_path):
+    (tmp_path / "list.tsv").write_text("scan\na, b.nii\nc.nii\n")
+    assert scans_of_table(tmp_path / "list.tsv") == [
+        str(tmp_path / n) for n in ("a, b.nii", "c.nii")
+    ]

@@ -1,10 +1,9 @@
 """Names for the voxels of a grid: Talairach gyri, deep structures and Brodmann areas."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from nibabel.affines import apply_affine
 from numpy.typing import NDArray
 
@@ -13,6 +12,9 @@ from morphodx.atlas.spaces import MNI, TALAIRACH, Space
 from morphodx.atlas.structures import DEEP
 from morphodx.atlas.template import brain_on, map_on
 from morphodx.image.volume import Floats, Grid
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # How far the Talairach Daemon looks for grey matter.
 _REACH_MM = 5
@@ -40,7 +42,7 @@ class Regions:
     """
 
     index: NDArray[np.int16]
-    table: pd.DataFrame
+    table: "pd.DataFrame"
     vox_to_talairach_mm: Floats
 
     def brodmann_of(self, mask_or_voxels: NDArray[Any]) -> str:
@@ -65,6 +67,8 @@ class Regions:
 
 def regions_on(grid: Grid, space: Space) -> Regions:
     """Return the regions of the template's brain on a grid whose millimetres are `space`'s."""
+    import pandas as pd  # here, so that preprocessing starts without it
+
     brain = brain_on(grid, space)
     mni_mm = apply_affine(space.to(MNI) @ grid.vox_to_mm, np.argwhere(brain))
     talairach_mm = apply_affine(MNI.to(TALAIRACH), mni_mm)

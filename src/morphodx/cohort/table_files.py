@@ -106,6 +106,8 @@ def _header_line(path: Path, lines: list[str], known_column: str) -> tuple[int, 
         for separator in _SEPARATORS:
             if _is_header(line.split(separator), known_column):
                 return index, separator
+    if top and name_key(top[0]) == known_column and not any("\t" in line for line in top):
+        return 0, "\t"  # a bare list of scans
     raise _no_header(
         path, [line.split(max(_SEPARATORS, key=line.count)) for line in top], known_column
     )
@@ -182,6 +184,8 @@ def _no_header(path: Path, rows: list[list[str]], known_column: str) -> Morphodx
 def _below_header(path: Path, sheet: pd.DataFrame, known_column: str) -> Table:
     rows = _top_rows(sheet)
     top = next((i for i, row in enumerate(rows) if _is_header(row, known_column)), None)
+    if top is None and rows and list(map(name_key, rows[0])) == [known_column]:
+        top = 0
     if top is None:
         raise _no_header(path, rows, known_column)
     header = rows[top]

@@ -43,7 +43,7 @@ class Priors:
         return Priors(*on_grid(stack, WORK_GRID.shape, field=field))
 
 
-def load_priors(_: object = None) -> Priors:
+def load_priors() -> Priors:
     with _deriving:
         return _derive()
 

@@ -19,7 +19,8 @@ from morphodx.runtime.kernels import kernel
 
 # Each cut is a share of the way up from the darker tissue's level, moved by the priors' log odds.
 _FLUID_CUT, _FLUID_PRIOR = 0.42, 0.07
-_WHITE_CUT, _WHITE_PRIOR = 0.45, 0.3
+_WHITE_CUT = 0.45
+_WHITE_PRIOR = 0.05  # of white matter, not of the contrast: a clear scan needs the prior less
 _FLUID_RAMP = 0.8  # a little short of the whole way, or noise in pure tissue would count as mix
 _OUTSIDE_BRAIN_PER_MM = 0.15  # dura and sinuses are as bright as cortex
 # The thin CSF around a shrunken hippocampus never reaches its own level, so it is cut sooner.
@@ -105,7 +106,7 @@ def _cuts(near: Priors, levels: Levels) -> tuple[NDArray[np.floating], ...]:
     )
     high = (
         _WHITE_CUT
-        + _WHITE_PRIOR * np.log((near.grey + 0.01) / (near.white + 0.01))
+        + _WHITE_PRIOR / (1 - levels.grey) * np.log((near.grey + 0.01) / (near.white + 0.01))
         + 4 * near.known_grey
     )
     return (

@@ -15,6 +15,7 @@ _STAGES = (Stage(20, 1.5, 0.6), Stage(20, 1.5, 0.5), Stage(14, 1.2, 0.45))  # at
 _TEMPLATE_WHITE = 0.87
 _TEMPLATE_CSF = 0.3  # of white matter: a stripped template gets it back around the brain
 _DARKEST, _BRIGHTEST = 0.25, 1.15  # so that bone, air and a skull strip look alike
+_USUAL_CONTRAST = 0.84  # the 40th percentile of a brain over its 80th
 _RING_MM = 3.0
 _MARGIN_VOXELS = 4  # of WORK_GRID: only skull lies there, so the field just keeps its edge value
 
@@ -22,13 +23,22 @@ _MARGIN_VOXELS = 4  # of WORK_GRID: only skull lies there, so the field just kee
 def fit_template(aligned: Floats32, priors: Priors) -> Floats32:
     """Return the field on `WORK_GRID`, in its voxels, with template(x + field(x)) ≈ aligned(x)."""
     gain = estimate_bias(aligned, priors.grey, priors.white)
-    heads = _pyramid(np.clip(aligned / gain, _DARKEST, _BRIGHTEST)[None])
+    flat = _with_usual_contrast(np.maximum(aligned / gain, 0), priors)
+    heads = _pyramid(np.clip(flat, _DARKEST, _BRIGHTEST)[None])
     field = np.zeros((3, *heads[0].shape[1:]), np.float32)
     for template, head, stage in zip(_templates(priors), heads, _STAGES, strict=True):
         if head is not heads[0]:
             field = on_grid(2 * field, head.shape[1:], np.diag([0.5, 0.5, 0.5, 1]))
         greedy(template, head[0], field, stage)
     return on_grid(field, aligned.shape, from_matvec(np.eye(3), [-_MARGIN_VOXELS] * 3))
+
+
+def _with_usual_contrast(t1: Floats32, priors: Priors) -> Floats32:
+    """Darker grey matter than the template's would be squeezed thin, and white matter stretched."""
+    brain = t1[::2, ::2, ::2][priors.from_brain_mm[::2, ::2, ::2] < 0]
+    grey, white = np.percentile(brain, (40, 80))
+    ratio = np.clip(grey / white, 0.3, 0.88) if white > 0 else _USUAL_CONTRAST
+    return t1 ** np.float32(np.log(_USUAL_CONTRAST) / np.log(ratio))
 
 
 @cache
