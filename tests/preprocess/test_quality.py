@@ -114,6 +114,7 @@ def test_half_a_head_is_told_by_its_extent(head):
         (lambda data, rng: np.minimum(data, np.percentile(data, 85)), "mask or a tissue map"),
         (lambda data, rng: data + rng.normal(0, 0.15 * data.max(), data.shape), "noise or head"),
         (lambda data, rng: ndimage.gaussian_filter(data, 2.2), "blurred"),
+        (lambda data, rng: data * (np.arange(data.shape[2]) % 30 > 1), "blank"),
     ],
 )
 def test_a_spoilt_image_fails_even_if_it_is_registered(head, anatomy, rng, no_search, spoil, cause):

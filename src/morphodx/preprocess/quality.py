@@ -22,6 +22,7 @@ _MAX_SATURATED, _MAX_DARK_CORTEX = 0.1, 0.1
 _NOISE_SHARPNESS = 0.85  # white noise has as much fine detail as coarse
 _LEAST_HEAD_MM = 105.0
 _USUAL_FIT = 0.88
+_SQUEEZED = 1.2
 # An adult brain's width, length and height, over the template's.
 _USUAL_SHAPE = np.array([0.87, 0.92, 0.82])
 
@@ -73,7 +74,7 @@ _SHARPNESS = _Limits(0.25, 0.17)
 def judge(scan: "Scan", anatomy: Anatomy, priors: Priors) -> Verdict:
     """Return the first cause of failure, or else every warning."""
     signs = measure_signs(scan.volume, anatomy, priors)
-    of_image, of_fit = _image_checks(scan.volume, signs), _fit_checks(anatomy, signs)
+    of_image, of_fit = _image_checks(anatomy, signs), _fit_checks(anatomy, signs)
     failure = _not_an_image_of_a_head(signs) or _first_failure(of_image)
     if not failure and signs.fit < _USUAL_FIT:
         # A registration that went astray leaves the later signs meaning little.
@@ -97,9 +98,11 @@ def _first_failure(checks: list[Check]) -> str | None:
     return next((why for qc, why in checks if qc == "fail"), None)
 
 
-def _image_checks(scan: Volume, signs: Signs) -> list[Check]:
+def _image_checks(anatomy: Anatomy, signs: Signs) -> list[Check]:
     """Return the checks of what can itself lead a registration astray."""
-    step_mm = float(scan.grid.spacing_mm.max())
+    step_mm = float(anatomy.grid.spacing_mm.max())
+    # The template shrinks to fit what is left of a cut brain, and then meets only part of the cut.
+    is_squeezed = signs.cut_cm2 > _CUT_CM2.warn and _distortion(anatomy) > _SQUEEZED
     cut = "part of the brain is blank or outside the field of view. Give a scan of the whole brain"
     return [
         (
@@ -117,7 +120,7 @@ def _image_checks(scan: Volume, signs: Signs) -> list[Check]:
             "it is blurred, by head motion, smoothing, or resampling from thick slices. Give the "
             "scan as it was acquired, or a repeat",
         ),
-        (_CUT_CM2.grade(signs.cut_cm2), cut),
+        ("fail" if is_squeezed else _CUT_CM2.grade(signs.cut_cm2), cut),
         (_MISSING.grade(signs.missing), cut),
     ]
 
