@@ -127,7 +127,7 @@ def test_thick_slices(head, anatomy, step_mm, qc):
     shape = (*head.grid.shape[:2], int(head.grid.shape[2] / step))
     data = ndimage.affine_transform(head.data, np.diag([1, 1, step]), output_shape=shape, order=1)
     thick = Volume(data, Grid(shape, head.grid.vox_to_mm * [1, 1, step, 1]))
-    assert_says(verdict_of(thick, anatomy), qc, f"{step_mm} mm apart")
+    assert_says(verdict_of(thick, replace(anatomy, grid=thick.grid)), qc, f"{step_mm} mm apart")
 
 
 def test_overruling_keeps_the_finding_and_cannot_pass_a_scan_without_a_result():
