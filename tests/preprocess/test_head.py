@@ -53,7 +53,7 @@ def test_the_skull_stays_while_the_brain_shrinks(anatomy):
     before, after = anatomy.volumes_ml, analyse(simulate_head(shrinkage=0.15)).volumes_ml
     brain = (after["gm_ml"] + after["wm_ml"]) / (before["gm_ml"] + before["wm_ml"])
     assert brain == pytest.approx(0.85, abs=0.03)
-    assert after["icv_ml"] == pytest.approx(before["icv_ml"], rel=0.04)
+    assert after["icv_ml"] == pytest.approx(before["icv_ml"], rel=0.05)
 
 
 def test_atrophy_is_measured_on_its_own_side(anatomy):

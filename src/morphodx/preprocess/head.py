@@ -14,7 +14,7 @@ from morphodx.preprocess.bias import estimate_bias
 from morphodx.preprocess.priors import WORK_GRID, Priors
 from morphodx.preprocess.skull import find_skull
 from morphodx.preprocess.tissues import segment, tissue_levels, with_contrast
-from morphodx.preprocess.warp import fit_template
+from morphodx.preprocess.warp import fit_template, residual_affine
 from morphodx.runtime.errors import ScanError
 
 # A voxel of WORK_GRID in an average head. Finer scans are blurred to it, which also calms noise.
@@ -44,6 +44,8 @@ def _analyse(scan: Volume, priors: Priors) -> Anatomy:
     soft = Volume(gaussian(data, blur_mm / grid.spacing_mm), grid)
 
     affine, affine_fit = find_affine(soft, priors)
+    aligned = resample(soft, WORK_GRID, grid_mm_to_source_mm=affine).data
+    affine = affine @ residual_affine(aligned, priors)
     aligned = resample(soft, WORK_GRID, grid_mm_to_source_mm=affine).data
     field = fit_template(aligned, priors)
     near = priors.warped(field)

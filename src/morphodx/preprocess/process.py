@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cache as once
 from functools import partial
 
@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from morphodx.image.volume import Grid, Volume
 from morphodx.preprocess import maps
-from morphodx.preprocess.anatomy import Anatomy
+from morphodx.preprocess.anatomy import NO_BRAIN, Anatomy
 from morphodx.preprocess.head import analyse_head
 from morphodx.preprocess.picture import qc_picture
 from morphodx.preprocess.priors import load_priors
-from morphodx.preprocess.quality import Verdict, judge
+from morphodx.preprocess.quality import Grade, Verdict, judge, why_no_brain
 from morphodx.preprocess.sources import Scan, Source, content_key, read_source
 from morphodx.runtime.cache import Arrays, Cache, digest
 from morphodx.runtime.errors import ScanError
@@ -67,19 +67,9 @@ def process_scan(source: Source, cache: Cache) -> Processed:
     return Processed(source, verdict, anatomy, stored["picture"], tuple(facts["notes"]), read)
 
 
-def overruled(processed: Processed, decision: str | None) -> Processed:
+def overruled(processed: Processed, decision: Grade | None) -> Processed:
     """Apply the user's own `pass` or `fail`, if any. What could not be analysed cannot pass."""
-    if decision is None:
-        return processed
-    qc, reason = processed.verdict.qc, processed.verdict.reason
-    if processed.anatomy is None:
-        if decision == "fail":
-            return processed
-        verdict = Verdict("fail", f"an override cannot pass a scan that has no result: {reason}")
-    else:
-        found = f"{qc}: {reason}" if reason else qc
-        reason = f"set by the QC overrides; the checks said {found}"
-        verdict = Verdict("pass", reason) if decision == "pass" else Verdict("fail", reason)
+    verdict = processed.verdict.overruled(decision, has_result=processed.anatomy is not None)
     return replace(processed, verdict=verdict)
 
 
@@ -96,23 +86,25 @@ def aligned_t1(processed: Processed, grid: Grid) -> Volume:
 
 def _analyse(scan: Scan) -> Arrays:
     priors = load_priors()
-    lost = "no brain could be made out in it. Check that it is a T1 scan of a whole head"
     try:
         # What is no head can break the arithmetic anywhere. The other scans must go on.
         with np.errstate(all="ignore"):
             anatomy = analyse_head(scan.volume, priors)
             if not all(np.isfinite(a).all() for a in (anatomy.field, anatomy.gain)):
-                raise ScanError(lost)
+                raise ScanError(NO_BRAIN)
             verdict = judge(scan, anatomy, priors)
             picture = qc_picture(scan.volume, anatomy, verdict)
-    except (ArithmeticError, IndexError, ValueError) as error:
-        raise ScanError(f"{lost} ({type(error).__name__}: {error})") from error
+    except (ArithmeticError, IndexError, ValueError, ScanError) as error:
+        if isinstance(error, ScanError) and str(error) != NO_BRAIN:
+            raise
+        with np.errstate(all="ignore"):
+            raise ScanError(why_no_brain(scan.volume, priors) or NO_BRAIN) from error
     facts = {
         "shape": anatomy.grid.shape,
         "box": [(side.start, side.stop) for side in anatomy.box],
         "volumes_ml": anatomy.volumes_ml,
         "measures": anatomy.measures,
-        "verdict": (verdict.qc, verdict.reason),
+        "verdict": astuple(verdict),
         "notes": list(scan.notes),
     }
     return {

@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 from nibabel.affines import from_matvec
 
-from morphodx.image.volume import Floats32
+from morphodx.image.volume import Floats, Floats32
 from morphodx.preprocess.bias import estimate_bias
-from morphodx.preprocess.priors import Priors
-from morphodx.preprocess.sampling import halved, on_grid, smoothed
+from morphodx.preprocess.priors import WORK_GRID, Priors
+from morphodx.preprocess.sampling import at_points, halved, on_grid, smoothed
 from morphodx.registration.greedy import Stage, greedy
 
 _STAGES = (Stage(20, 1.5, 0.6), Stage(20, 1.5, 0.5), Stage(14, 1.2, 0.45))  # at 8, 4 and 2 mm
@@ -17,20 +17,37 @@ _TEMPLATE_CSF = 0.3  # of white matter: a stripped template gets it back around 
 _DARKEST, _BRIGHTEST = 0.25, 1.15  # so that bone, air and a skull strip look alike
 _USUAL_CONTRAST = 0.84  # the 40th percentile of a brain over its 80th
 _RING_MM = 3.0
+_CORTEX_MM = 10.0
 _MARGIN_VOXELS = 4  # of WORK_GRID: only skull lies there, so the field just keeps its edge value
 
 
-def fit_template(aligned: Floats32, priors: Priors) -> Floats32:
+def fit_template(aligned: Floats32, priors: Priors, stages: int = len(_STAGES)) -> Floats32:
     """Return the field on `WORK_GRID`, in its voxels, with template(x + field(x)) ≈ aligned(x)."""
     gain = estimate_bias(aligned, priors.grey, priors.white)
     flat = _with_usual_contrast(np.maximum(aligned / gain, 0), priors)
     heads = _pyramid(np.clip(flat, _DARKEST, _BRIGHTEST)[None])
     field = np.zeros((3, *heads[0].shape[1:]), np.float32)
-    for template, head, stage in zip(_templates(priors), heads, _STAGES, strict=True):
+    for template, head, stage in zip(_templates(priors), heads, _STAGES[:stages], strict=False):
         if head is not heads[0]:
             field = on_grid(2 * field, head.shape[1:], np.diag([0.5, 0.5, 0.5, 1]))
         greedy(template, head[0], field, stage)
-    return on_grid(field, aligned.shape, from_matvec(np.eye(3), [-_MARGIN_VOXELS] * 3))
+    size = 2 ** (len(_STAGES) - stages)
+    to_field = from_matvec(np.eye(3) / size, [-_MARGIN_VOXELS / size] * 3)
+    return on_grid(size * field, aligned.shape, to_field)
+
+
+def residual_affine(aligned: Floats32, priors: Priors) -> Floats:
+    """Return the matrix, template mm to aligned mm, that best follows a coarse warp's cortex.
+
+    A search on intensities ends inside a brain whose cortex is dark or whose sulci are wide.
+    """
+    field = fit_template(aligned, priors, stages=2)[:, ::2, ::2, ::2].reshape(3, -1)
+    voxels = 2 * np.indices(priors.t1[::2, ::2, ::2].shape).reshape(3, -1)
+    depth_mm = -at_points(priors.from_brain_mm[None], voxels + field)[0]
+    cortex = (depth_mm > 0) & (depth_mm < _CORTEX_MM)
+    aligned_mm, template_mm = (WORK_GRID.to_mm(v[:, cortex].T) for v in (voxels, voxels + field))
+    rows = np.linalg.lstsq(np.insert(template_mm, 3, 1, axis=1), aligned_mm)[0].T
+    return np.vstack([rows, [0, 0, 0, 1]])
 
 
 def _with_usual_contrast(t1: Floats32, priors: Priors) -> Floats32:

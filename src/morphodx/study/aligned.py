@@ -7,6 +7,7 @@ import numpy as np
 
 from morphodx.atlas import MIN_TEMPLATE_FIT, recognise_space, standard_grid, template_fit
 from morphodx.features.frame import Frame, brain_fraction, make_frame, to_common_scale
+from morphodx.image.background import with_dark_background
 from morphodx.image.files import read_volume
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.quality import Verdict
@@ -45,19 +46,11 @@ class AlignedScans:
 
 def read_standard(scan: str | Path) -> Volume:
     volume = read_volume(Path(scan))
-    return Volume(_with_dark_background(volume.data), standard_grid(volume.grid)).in_ras_order()
+    return Volume(with_dark_background(volume.data), standard_grid(volume.grid)).in_ras_order()
 
 
 def with_mean_one(data: Floats32) -> Floats32:
     return data / np.float32(np.abs(data).mean() or 1)
-
-
-def _with_dark_background(data: Floats32) -> Floats32:
-    """In a z-scored brain, a background of zero or NaN would pass for grey matter."""
-    lowest = data.min()
-    if lowest < 0 and data.mean() < np.abs(data).mean() / 2:
-        return np.where(data == 0, lowest, data) - lowest
-    return data
 
 
 def check_aligned(places: dict[str, str], workers: Workers) -> AlignedScans:
