@@ -14,6 +14,7 @@ from morphodx.api.arguments import Location, make_cache, make_workers
 from morphodx.preprocess.dataset import Dataset
 from morphodx.preprocess.priors import load_priors
 from morphodx.preprocess.process import overruled, process_scan
+from morphodx.preprocess.quality import Grade
 from morphodx.preprocess.sources import Source, find_sources, source_of
 from morphodx.runtime.errors import MorphodxError
 from morphodx.runtime.output import check_output_folder, output_folder
@@ -92,7 +93,7 @@ def _sources(paths: Sequence[Location]) -> list[Source]:
     return list(once.values())
 
 
-def _overrides(table: Path, sources: Sequence[Source]) -> dict[str, str]:
+def _overrides(table: Path, sources: Sequence[Source]) -> dict[str, Grade]:
     from morphodx.cohort.overrides import read_overrides
 
     return dict(read_overrides(table, [source.path for source in sources]))
