@@ -37,14 +37,22 @@ class FeatureBlock:
         self._file.flush()
         self._rows += 1
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._rows, int(self._edges[-1])
+
+    def read(self, start: int, stop: int) -> Floats32:
+        """Return some consecutive columns of every row."""
+        # Mapped afresh, so that pages already read stop counting as our memory.
+        return np.array(np.memmap(self._file, np.float32, "r", shape=self.shape)[:, start:stop])
+
     def gram(self, group: int) -> Floats:
         """Return the inner products of the rows over one group of columns."""
         gram = np.zeros((self._rows, self._rows))
         width = max(1, _CHUNK_VALUES // self._rows)
         start, stop = self._edges[group : group + 2]
         for left in range(start, stop, width):
-            values = np.memmap(self._file, np.float32, "r", shape=(self._rows, self._edges[-1]))
             # Doubles, because centring the matrix later cancels most of each product.
-            strip = values[:, left : min(left + width, stop)].astype(np.float64)
+            strip = self.read(left, min(left + width, stop)).astype(np.float64)
             gram += strip @ strip.T
         return gram

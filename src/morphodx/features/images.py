@@ -1,0 +1,39 @@
+"""One scan on the frame, and what is derived from it on first use."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from morphodx.features.frame import Frame
+from morphodx.image.volume import Floats32
+from morphodx.runtime.cache import Arrays, Cache, digest
+
+Result = TypeVar("Result")
+
+
+class Kind(StrEnum):
+    RAW = "raw T1"
+    ALIGNED = "T1 in a standard space"
+
+
+@dataclass(frozen=True, eq=False)
+class ScanImages:
+    """All features and findings of a scan share one of these, in one thread."""
+
+    frame: Frame
+    t1: Floats32  # on the common scale
+    key: str  # names the scan's content in the cache
+    cache: Cache
+    _results: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, name: Hashable, compute: Callable[[], Result]) -> Result:
+        """Return a result that is quick to compute, but wanted more than once."""
+        if name not in self._results:
+            self._results[name] = compute()
+        return self._results[name]
+
+    def cached(self, compute: Callable[[], Arrays], *names: object) -> Arrays:
+        """Return a result that is kept between runs. `names` hold every setting that it uses."""
+        key = digest(self.key, self.frame.grid.vox_to_mm, self.frame.space.name, *names)
+        return self.once(key, lambda: self.cache.get(key, compute))
