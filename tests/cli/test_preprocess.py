@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from image.dicom_series import write_classic
 
 import morphodx
 from morphodx.cli import main
@@ -125,6 +126,40 @@ def test_a_later_run_adds_a_scan_of_the_same_name(head, out, tmp_path):
     assert before == {file: file.stat().st_mtime_ns for file in (out / "sub-01").iterdir()}
     for file in (out / "sub-01").glob("*.nii.gz"):
         assert file.read_bytes() == (out / "site_sub-01" / f"site_{file.name}").read_bytes()
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_a_z_scored_head_gives_the_plain_heads_verdict_and_images(first, head, tmp_path, repeats):
+    image, folder = nib.load(head), tmp_path / "z"
+    data = image.get_fdata(dtype=np.float32)
+    folder.mkdir()
+    for n in range(repeats):
+        z_scored = nib.Nifti1Image((data - data.mean()) / data.std(), image.affine)
+        z_scored.to_filename(folder / f"sub-01_run-{n}_T1w.nii")
+
+    written = morphodx.preprocess(folder, tmp_path / "out", progress=False)
+
+    [row], plain = written.qc.to_dict("records"), table(first[1] / "qc.tsv").loc[str(head)]
+    assert row["qc"] == plain["qc"]
+    assert row["template_fit"] == pytest.approx(plain["template_fit"], abs=0.005)
+    for end in ("desc-affine_T1w.nii.gz", "desc-preproc_T1w.nii.gz"):
+        found, expected = (
+            nib.load(min(out.glob(f"*/*_{end}"), key=lambda file: len(file.name))).get_fdata()
+            for out in (written.folder, first[1])
+        )
+        assert np.abs(found - expected).mean() < 0.01
+    noted = str(table(written.folder / "qc.tsv")["notes"].item())
+    assert noted.startswith("Averaged sub-01_run-0_T1w.nii, sub-01_run-1") == (repeats == 2)
+
+
+def test_the_series_taken_is_noted_even_if_it_fails(tmp_path):
+    write_classic(tmp_path / "visit")
+
+    morphodx.preprocess(tmp_path / "visit", tmp_path / "out", progress=False)
+
+    [row] = table(tmp_path / "out" / "qc.tsv").to_dict("records")
+    assert row["qc"] == "fail"
+    assert "t1_mprage_sag" in row["notes"]
 
 
 def test_overrides_withdraw_maps_but_cannot_pass_an_unread_scan(head, out, tmp_path):

@@ -102,6 +102,19 @@ def test_a_head_saved_again_under_another_name_is_refused(results, table, tmp_pa
         morphodx.run(folder / table.name, **OPTIONS)
 
 
+def test_the_repeats_averaged_are_noted(results, table, tmp_path):
+    folder = shutil.copytree(table.parent, tmp_path / "copy", ignore=shutil.ignore_patterns("out"))
+    (folder / "visit").mkdir()
+    for n in (1, 2):
+        shutil.copy(folder / "person0.nii", folder / f"visit/mpr-{n}.nii")
+    (folder / table.name).write_text(table.read_text().replace("person0.nii", "visit"))
+
+    notes = morphodx.run(folder / table.name, **OPTIONS).qc["notes"]
+
+    assert notes[0].startswith("Averaged mpr-1.nii, mpr-2.nii")
+    assert notes[1:].isna().all()
+
+
 def kind_of(volumes, folder):
     scans = [save(volume, folder / f"{n}.nii") for n, volume in enumerate(volumes)]
     return survey.survey_scans({scan: scan for scan in scans}, Workers(1), Cache()).kind

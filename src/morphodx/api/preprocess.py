@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _TOP_FILES = ("dataset_description.json", "qc.html", "qc.tsv", "volumes.tsv")
 _TABLE_SUFFIXES = (".tsv", ".csv", ".xlsx", ".xls")
-_QC_COLUMNS = ("scan", "qc", "reason", "template_fit", "folder")
+_QC_COLUMNS = ("scan", "qc", "reason", "template_fit", "folder", "notes")
 _VOLUME_COLUMNS = (
     *("scan", "icv_ml", "gm_ml", "wm_ml", "csf_ml"),
     *("hippocampus_left_ml", "hippocampus_right_ml", "ventricles_ml"),

@@ -71,6 +71,7 @@ class Dataset:
             "qc": processed.verdict.qc,
             "reason": processed.verdict.reason,
             "template_fit": float(processed.verdict.template_fit),
+            "notes": processed.notes_text,
         }
         if processed.anatomy is not None and not processed.failed:
             record |= {"folder": stem, **processed.anatomy.volumes_ml}

@@ -41,6 +41,10 @@ class Processed:
         return self.verdict.qc == "fail"
 
     @property
+    def notes_text(self) -> str | None:
+        return ". ".join(self.notes) or None
+
+    @property
     def volume(self) -> Volume:
         return self.read().volume
 
@@ -51,7 +55,7 @@ def process_scan(source: Source, cache: Cache) -> Processed:
     try:
         stored = cache.get(digest("head", content_key(source)), lambda: _analyse(read()))
     except ScanError as error:
-        return Processed(source, Verdict("fail", str(error)), None, None, (), read)
+        return Processed(source, Verdict("fail", str(error)), None, None, source.notes, read)
     facts = json.loads(stored["facts"].item())
     anatomy = Anatomy(
         Grid(tuple(facts["shape"]), stored["vox_to_mm"]),

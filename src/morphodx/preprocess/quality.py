@@ -128,10 +128,15 @@ def _image_checks(anatomy: Anatomy, signs: Signs) -> list[Check]:
 def _fit_checks(anatomy: Anatomy, signs: Signs) -> list[Check]:
     icv_ml = anatomy.volumes_ml["icv_ml"]
     voxel = "×".join(f"{step:.3g}" for step in anatomy.grid.spacing_mm)
-    advice = f"Check that the brain is whole, and that its header's voxel size, {voxel} mm, is true"
+    doubts = f"the brain is whole, and that its header's voxel size, {voxel} mm, is true"
+    advice = f"Check that {doubts}"
     size = f"its intracranial volume comes to {icv_ml:,.0f} ml, unusual for an adult. {advice}"
     return [
-        (_FIT.grade(signs.fit), f"it fits the T1 template poorly ({signs.fit:.2f}). {advice}"),
+        (
+            _FIT.grade(signs.fit),
+            f"it fits the T1 template poorly ({signs.fit:.2f}). Check that it is T1-weighted, that "
+            f"{doubts}",
+        ),
         (_SMALL_ML.grade(icv_ml), size),
         (_LARGE_ML.grade(icv_ml), size),
         (_DISTORTION.grade(_distortion(anatomy)), f"the brain is out of proportion. {advice}"),

@@ -1,9 +1,10 @@
 """Read the scans that a user names: files, DICOM folders and folders of repeats."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from morphodx.image.background import with_dark_background
 from morphodx.image.files import files_of, read_with_warnings, unreadable_as_scan_error
 from morphodx.image.volume import Volume
 from morphodx.preprocess.search import Source, find_sources, source_of
@@ -24,7 +25,12 @@ class Scan:
 
 
 def read_source(source: Source) -> Scan:
-    """Return the scan, or raise `ScanError` with the cause."""
+    """Return the scan with its air at about zero, or raise `ScanError` with the cause."""
+    scan = _read(source)
+    return replace(scan, volume=Volume(with_dark_background(scan.volume.data), scan.volume.grid))
+
+
+def _read(source: Source) -> Scan:
     if source.problem:
         raise ScanError(source.problem)
     if source.dicom_slices:

@@ -48,7 +48,7 @@ class Ledger:
 
     def add(self, person: str, scan: str, prepared: Prepared) -> None:
         verdict, names = prepared.verdict, {"participant_id": person, "scan": scan}
-        self._qc.append(names | vars(verdict))
+        self._qc.append(names | vars(verdict) | {"notes": prepared.notes})
         if prepared.picture is not None:
             self.pictures[scan] = prepared.picture
         elif prepared.scaled_t1 is not None:

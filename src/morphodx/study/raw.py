@@ -24,6 +24,9 @@ class RawHeads:
 
     def prepare(self, scan: str) -> Prepared:
         processed = process_scan(source_of(scan), self.cache)
+        return replace(self._prepared(processed), notes=processed.notes_text)
+
+    def _prepared(self, processed: Processed) -> Prepared:
         verdict, anatomy = processed.verdict, processed.anatomy
         if anatomy is None:
             return Prepared(verdict)

@@ -30,6 +30,7 @@ class Prepared:
     volumes_ml: dict[str, float] = field(default_factory=dict)
     steps: Arrays = field(default_factory=dict)  # the report shows their means over the cohort
     fingerprint: Floats | None = None  # if copies could not be looked for at the start
+    notes: str | None = None  # which DICOM series was taken, or which repeats were averaged
 
 
 class Scans(Protocol):
