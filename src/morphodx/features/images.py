@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from morphodx.features.frame import Frame
 from morphodx.image.volume import Floats32
 from morphodx.runtime.cache import Arrays, Cache, digest
+from morphodx.runtime.errors import Unavailable
 
 Result = TypeVar("Result")
 
@@ -15,6 +16,11 @@ Result = TypeVar("Result")
 class Kind(StrEnum):
     RAW = "raw T1"
     ALIGNED = "T1 in a standard space"
+    MAP = "grey-matter map"
+
+    def require_t1(self) -> None:
+        if self is Kind.MAP:
+            raise Unavailable("it needs T1 images, and the scans are grey-matter maps")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +28,15 @@ class ScanImages:
     """All features and findings of a scan share one of these, in one thread."""
 
     frame: Frame
-    t1: Floats32  # on the common scale
+    shown: Floats32  # on the frame, from 0 to 1: the T1 on the common scale, or the map
     key: str  # names the scan's content in the cache
     cache: Cache
     _results: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def t1(self) -> Floats32:
+        """On the common scale. A tissue map has none, and raises `Unavailable`."""
+        return self.shown
 
     def once(self, name: Hashable, compute: Callable[[], Result]) -> Result:
         """Return a result that is quick to compute, but wanted more than once."""

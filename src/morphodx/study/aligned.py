@@ -7,21 +7,23 @@ import numpy as np
 
 from morphodx.atlas import MIN_TEMPLATE_FIT, recognise_space, standard_grid, template_fit
 from morphodx.features.frame import Frame, brain_fraction, make_frame, to_common_scale
+from morphodx.features.images import Kind, ScanImages
 from morphodx.image.background import with_dark_background
 from morphodx.image.files import read_volume
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.quality import Verdict
-from morphodx.runtime.cache import digest
+from morphodx.runtime.cache import Cache, digest
 from morphodx.runtime.errors import MorphodxError, ScanError
 from morphodx.runtime.workers import Workers
 from morphodx.study.copies import fingerprint, refuse_copies
-from morphodx.study.scans import Kind, Prepared
+from morphodx.study.scans import Prepared
 
 
 @dataclass(frozen=True, eq=False)
 class AlignedScans:
     frame: Frame
     content_keys: dict[str, str]  # by scan
+    cache: Cache
     kind = Kind.ALIGNED
 
     def prepare(self, scan: str) -> Prepared:
@@ -37,8 +39,7 @@ class AlignedScans:
         )
         return Prepared(
             Verdict("fail", misfit, fit) if fit < MIN_TEMPLATE_FIT else Verdict("pass", None, fit),
-            scaled_t1=scaled_t1,
-            key=self.content_keys[scan],
+            images=ScanImages(frame, scaled_t1, self.content_keys[scan], self.cache),
             brain_fraction=brain_fraction(scaled_t1, frame),
             steps={"as_read": with_mean_one(t1)},
         )
@@ -53,7 +54,7 @@ def with_mean_one(data: Floats32) -> Floats32:
     return data / np.float32(np.abs(data).mean() or 1)
 
 
-def check_aligned(places: dict[str, str], workers: Workers) -> AlignedScans:
+def check_aligned(places: dict[str, str], workers: Workers, cache: Cache) -> AlignedScans:
     """Check that the scans are whole, distinct and on one grid; find that grid's space.
 
     Every scan is read once, so that a bad file stops the study before the long work.
@@ -95,4 +96,4 @@ def check_aligned(places: dict[str, str], workers: Workers) -> AlignedScans:
             f"mean fits the template by {fit:.2f}, and {MIN_TEMPLATE_FIT} is needed. Align them "
             "to MNI or T88 space, and check that their headers say where they lie."
         )
-    return AlignedScans(make_frame(grid, space), keys)
+    return AlignedScans(make_frame(grid, space), keys, cache)

@@ -7,13 +7,14 @@ import numpy as np
 from morphodx.atlas import MNI
 from morphodx.features.frame import Frame, make_frame, to_common_scale
 from morphodx.features.head import HEAD_GRID, step_slices
+from morphodx.features.images import Kind, ScanImages
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.process import Processed, aligned_t1, process_scan
 from morphodx.preprocess.sources import content_key, source_of
 from morphodx.runtime.cache import Arrays, Cache, digest
 from morphodx.runtime.errors import ScanError
 from morphodx.study.copies import fingerprint
-from morphodx.study.scans import Kind, Prepared
+from morphodx.study.scans import Prepared
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +44,7 @@ class RawHeads:
         return Prepared(
             verdict,
             processed.picture,
-            scaled_t1,
-            key,
+            ScanImages(self.frame, scaled_t1, key, self.cache),
             brain_fraction=(ml["gm_ml"] + ml["wm_ml"]) / (ml["icv_ml"] or np.nan),
             volumes_ml=ml,
             fingerprint=arrays.pop("fingerprint"),

@@ -1,21 +1,16 @@
 """What the rest of a study knows of its scans, whichever kind they are."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from morphodx.features.frame import Frame
-from morphodx.image.volume import Floats, Floats32
+from morphodx.features.images import Kind, ScanImages
+from morphodx.image.volume import Floats
 from morphodx.preprocess.quality import Verdict
 from morphodx.runtime.cache import Arrays
-
-
-class Kind(StrEnum):
-    RAW = "raw T1"
-    ALIGNED = "T1 in a standard space"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +19,7 @@ class Prepared:
 
     verdict: Verdict
     picture: NDArray[np.uint8] | None = None  # of a raw head; never with a face
-    scaled_t1: Floats32 | None = None  # on the common scale; None if there is no result
-    key: str = ""  # names the content of `scaled_t1` in the cache
+    images: ScanImages | None = None  # None if there is no result
     brain_fraction: float = np.nan
     volumes_ml: dict[str, float] = field(default_factory=dict)
     steps: Arrays = field(default_factory=dict)  # the report shows their means over the cohort

@@ -38,7 +38,7 @@ def survey_scans(places: dict[str, str], workers: Workers, cache: Cache) -> Scan
     """Return the scans as the kind that most of them are. `places` names each in messages."""
     if _are_raw(list(places), workers):
         return RawHeads(cache)
-    return check_aligned(places, workers)
+    return check_aligned(places, workers, cache)
 
 
 def _are_raw(scans: list[str], workers: Workers) -> bool:

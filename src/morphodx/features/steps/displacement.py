@@ -23,6 +23,7 @@ class Displacement(Step):
     components: str = setting("polar", Choice(("polar", "cartesian")))
 
     def slices(self, frame: Frame, kind: Kind) -> Slices:
+        kind.require_t1()
         return candidate_slices(frame, self.plane, self.slice_step_mm)
 
     def fields(self, images: ScanImages, slices: Slices) -> Arrays:
