@@ -1,8 +1,9 @@
 """From a user's table to the people, scans and labels of a study."""
 
 from morphodx.cohort.cohort import Cohort, Exclusion
+from morphodx.cohort.cohort_tests import cohort_tests
 from morphodx.cohort.demographics import demographics
 from morphodx.cohort.load import load_cohort
 from morphodx.cohort.scan_paths import scans_of_table
 
-__all__ = ["Cohort", "Exclusion", "demographics", "load_cohort", "scans_of_table"]
+__all__ = ["Cohort", "Exclusion", "cohort_tests", "demographics", "load_cohort", "scans_of_table"]

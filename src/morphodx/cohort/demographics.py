@@ -3,6 +3,7 @@
 import pandas as pd
 
 from morphodx.cohort.cohort import Cohort
+from morphodx.cohort.cohort_tests import ALL_CLASSES, cohort_tests
 
 # The row's title and its decimal places. Units differ between studies, so only age has one.
 _NUMERIC = {
@@ -14,20 +15,38 @@ _NUMERIC = {
     "etiv": ("eTIV", 0),
     "nwbv": ("nWBV", 3),
 }
+_SEX = "Sex (F / M)"
+_OWN_HEADINGS = ("characteristic", "statistic", "p")
 
 
 def demographics(cohort: Cohort) -> pd.DataFrame:
-    """Return a `characteristic` column and a column of text for each class.
+    """Return a `characteristic` column, one for each class, `statistic` and `p`, all as text.
 
     Each person counts once in a class, with the mean over their scans in it. A class that is
-    itself named "characteristic" is headed "characteristic (class)".
+    named like another column is headed, for example, "p (class)".
     """
     has_repeats = cohort.scans["participant_id"].duplicated().any()
     columns = {}
     for name in cohort.classes:
-        heading = f"{name} (class)" if name == "characteristic" else name
+        heading = f"{name} (class)" if name in _OWN_HEADINGS else name
         columns[heading] = _describe(cohort.scans[cohort.scans["label"] == name], has_repeats)
-    return pd.DataFrame(columns).rename_axis("characteristic").reset_index()
+    table = pd.DataFrame(columns).join(_overall_tests(cohort)).fillna("n/a")
+    return table.rename_axis("characteristic").reset_index()
+
+
+def _overall_tests(cohort: Cohort) -> pd.DataFrame:
+    tests = cohort_tests(cohort).dropna(subset="p")
+    # Between two classes F is t squared, and papers give t.
+    is_shown = tests["test"] != "F" if len(cohort.classes) == 2 else tests["classes"] == ALL_CLASSES
+    cells = {}
+    for test in tests[is_shown].to_dict("records"):
+        column, symbol = test["characteristic"], test["test"].replace("chi-square", "χ²")
+        freedom = f"{test['df']}, {test['df_within']}" if symbol == "F" else test["df"]
+        cells[_SEX if column == "sex" else _NUMERIC[column][0]] = (
+            f"{symbol}({freedom}) = {test['statistic']:z.2f}",
+            "<0.001" if test["p"] < 0.001 else f"{test['p']:.3f}",
+        )
+    return pd.DataFrame(list(cells.values()), list(cells), ["statistic", "p"], dtype=str)
 
 
 def _describe(scans: pd.DataFrame, has_repeats: bool) -> dict[str, str]:
@@ -37,7 +56,7 @@ def _describe(scans: pd.DataFrame, has_repeats: bool) -> dict[str, str]:
         cells["Scans"] = str(len(scans))
     if "sex" in scans:
         sexes = people["sex"].first()
-        cells["Sex (F / M)"] = f"{(sexes == 'F').sum()} / {(sexes == 'M').sum()}{_missing(sexes)}"
+        cells[_SEX] = f"{(sexes == 'F').sum()} / {(sexes == 'M').sum()}{_missing(sexes)}"
     for column, (title, decimals) in _NUMERIC.items():
         if column in scans:
             values = people[column].mean()
