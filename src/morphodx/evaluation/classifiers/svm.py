@@ -1,0 +1,89 @@
+"""Support vector machines, with each class given half of the total penalty."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from morphodx.evaluation.classifiers import (
+    COMPONENTS,
+    WEIGHT,
+    Classifier,
+    Grid,
+    Settings,
+    column_counts,
+)
+from morphodx.learn.arrays import Bools, Floats
+from morphodx.learn.kernels import Kernel, total_variance
+from morphodx.learn.svm import fit_svm, solve_dual
+from morphodx.runtime.settings import Number, setting
+
+
+@dataclass(frozen=True)
+class LinearSVM(Classifier):
+    # One penalty is near the nearest-mean rule and one follows the training scans closely: in
+    # simulation, finer grids choose no better.
+    grid: ClassVar[Grid] = {"components": COMPONENTS, "penalty": (0.3, 3)}
+
+    penalty: float | None = setting(None, WEIGHT)
+
+    def decide(self, train: Floats, positive: Bools, rows: Floats, settings: Settings) -> Floats:
+        planes = fit_svm(
+            train,
+            positive,
+            columns=column_counts(train, settings),
+            penalties=settings["penalty"],
+            tolerance=self.tolerance,
+        )
+        return planes[:, 1:] @ rows.T + planes[:, :1]
+
+
+@dataclass(frozen=True)
+class KernelSVM(Classifier):
+    """`gamma` is for columns whose total variance is 1, however many a candidate uses."""
+
+    grid: ClassVar[Grid] = {"components": COMPONENTS, "penalty": (0.3, 3)}
+
+    penalty: float | None = setting(None, WEIGHT)
+    gamma: float = setting(0.5, Number(float, 1e-4, 100))
+
+    def kernel(self, gamma: float) -> Kernel:
+        return Kernel("rbf", gamma)
+
+    def decide(self, train: Floats, positive: Bools, rows: Floats, settings: Settings) -> Floats:
+        size, columns = len(train), column_counts(train, settings)
+        # Rows that start with the training rows share their kernel values.
+        both = rows if np.array_equal(rows[:size], train) else np.concatenate([train, rows])
+        decisions, dual = np.empty((len(columns), len(both))), np.empty(size)
+        for s, count in enumerate(columns):
+            if s == 0 or count != columns[s - 1]:
+                leading = both[:, :count]
+                kernel = self.kernel(self.gamma / total_variance(leading[:size]))
+                values = kernel(leading, leading[:size])
+            penalty = settings["penalty"][s]
+            intercept = solve_dual(values[:size], positive, penalty, self.tolerance, dual)
+            decisions[s] = values @ dual + intercept
+        return decisions[:, len(both) - len(rows) :]
+
+
+@dataclass(frozen=True)
+class PolynomialSVM(KernelSVM):
+    degree: int = setting(3, Number(int, 1, 5))
+
+    def kernel(self, gamma: float) -> Kernel:
+        return Kernel("poly", gamma, self.degree, offset=1.0)
+
+
+@dataclass(frozen=True)
+class SigmoidSVM(KernelSVM):
+    def kernel(self, gamma: float) -> Kernel:
+        return Kernel("sigmoid", gamma)
+
+
+STEPS = {
+    "svm": LinearSVM(),
+    "svm-rbf": KernelSVM(scheme="rest"),
+    "svm-poly": PolynomialSVM(scheme="rest"),
+    "svm-sigmoid": SigmoidSVM(scheme="rest"),
+    "svm-tree": KernelSVM(scheme="tree"),
+}

@@ -1,0 +1,76 @@
+"""Kernels, and coordinates in which a kernel is the plain inner product."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import lapack
+
+from morphodx.learn.arrays import Floats
+
+# What a sample may lose, as a share of the largest squared length, when others stand in for it.
+RESIDUAL = 1e-10
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """x·y, exp(−γ‖x − y‖²), (γ·x·y + offset)^degree or tanh(γ·x·y + offset)."""
+
+    name: str
+    gamma: float = 1.0
+    degree: int = 3
+    offset: float = 0.0
+
+    def __call__(self, left: Floats, right: Floats) -> Floats:
+        values = left @ right.T
+        if self.name == "linear":
+            return values
+        if self.name == "rbf":
+            values *= 2 * self.gamma
+            values -= self.gamma * np.einsum("ij,ij->i", left, left)[:, None]
+            values -= self.gamma * np.einsum("ij,ij->i", right, right)
+            return np.exp(values, out=values)
+        values *= self.gamma
+        values += self.offset
+        if self.name == "sigmoid":
+            return np.tanh(values, out=values)
+        power = values.copy()
+        for _ in range(self.degree - 1):  # several times faster than `**`
+            power *= values
+        return power
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMap:
+    """Orthonormal coordinates for the span of the training samples in a kernel's own space.
+
+    A plane that is fitted with a penalty on ‖w‖ lies in that span, so a linear solver on these
+    coordinates is the kernel method. The kernel must be positive semi-definite.
+    """
+
+    kernel: Kernel
+    landmarks: Floats
+    factor: Floats
+
+    @classmethod
+    def fit(cls, kernel: Kernel, train: Floats) -> tuple[Self, Floats]:
+        """Return the map and the training rows' coordinates, by a pivoted Cholesky factor."""
+        gram = kernel(train, train)
+        factor, pivots, rank, _ = lapack.dpstrf(
+            gram.T, tol=RESIDUAL * gram.diagonal().max(), overwrite_a=True
+        )
+        if rank == 0:  # every row is zero
+            return cls(kernel, train[:1], np.ones((1, 1))), np.zeros((len(train), 1))
+        lower, order = np.tril(factor[:rank].T), pivots - 1
+        return cls(kernel, train[order[:rank]], lower[:rank].copy().T), lower[np.argsort(order)]
+
+    def __call__(self, rows: Floats) -> Floats:
+        return lapack.dtrtrs(self.factor, self.kernel(rows, self.landmarks).T, trans=1)[0].T
+
+
+def total_variance(rows: Floats) -> float:
+    """Return the sum of the columns' variances, or 1 where there is none beyond rounding."""
+    mean = rows.mean(axis=0)
+    square = np.einsum("ij,ij->", rows, rows) / len(rows)
+    variance = square - mean @ mean
+    return float(variance) if variance > 1e-12 * square else 1.0
