@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from morphodx.api.arguments import Location, make_workers
-from morphodx.api.run import STUDY_FILES, run
+from morphodx.api.run import run
 from morphodx.runtime.output import check_output_folder, output_folder
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ def demo(
 ) -> "Results":
     """Simulate a whole-brain cohort in `out`/simulated-cohort, and `run` it with `options`."""
     from morphodx.cohort.simulate import simulate_cohort
+    from morphodx.report import STUDY_FILES
 
     folder = Path(out) / "simulated-cohort"
     check_output_folder(Path(out), STUDY_FILES)

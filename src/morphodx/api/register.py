@@ -23,14 +23,18 @@ def register(
     iterations: int | None = None,
 ) -> "PairFindings":
     """Register two scans, rigidly and then by level-set motion; write into `out` if given."""
+    from morphodx.features.steps.displacement import Displacement
     from morphodx.report import pair_figure
     from morphodx.study.pair import pair_images, register_pair
-    from morphodx.study.settings import DisplacementSettings
+    from morphodx.study.points import Points
 
-    chosen = DisplacementSettings(threshold_mm=threshold_mm, iterations=iterations)
+    threshold_mm, iterations = (
+        Points(threshold_mm).threshold_mm,
+        Displacement(iterations=iterations).iterations,
+    )
     if out is not None:
         check_output_folder(Path(out), _PAIR_FILES, [Path(moving), Path(reference)])
-    found = register_pair(Path(moving), Path(reference), chosen.threshold_mm, chosen.iterations)
+    found = register_pair(Path(moving), Path(reference), threshold_mm, iterations)
     if out is not None:
         with output_folder(Path(out), last=["regions.tsv"]) as staging:
             for name, image in pair_images(found).items():

@@ -4,46 +4,33 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from morphodx.api.arguments import Location, make_cache, make_workers
 from morphodx.api.inspect import inspect
 from morphodx.runtime.output import check_output_folder, output_folder
 
 if TYPE_CHECKING:
+    from morphodx.study.recipe_files import RecipeSource
     from morphodx.study.results import Results
 
 _FINISHED = ("report.html", "results.json")
-_STUDY_TABLES = ("predictions", "regions", "regions_tested", "metrics", "demographics", "qc")
-_STUDY_MAPS = (
-    *("mean_t1_controls", "mean_t1_patients", "volume_change_percent"),
-    *("share_past_threshold_controls", "share_past_threshold_patients"),
-)
-_STUDY_FIGURES = (
-    *("scores", "roc", "confusion", "region_maps", "preparation", "mean_brains", "key_slices"),
-    *("registration_steps", "key_slice_fields"),
-)
-STUDY_FILES = (
-    *_FINISHED,
-    "people.html",
-    *(f"{name}.tsv" for name in (*_STUDY_TABLES, "excluded", "volumes")),
-    *(f"maps/{name}.nii.gz" for name in _STUDY_MAPS),
-    *(f"figures/{name}.png" for name in _STUDY_FIGURES),
-)
 
 
 def run(
     data: Location,
     out: Location | None = None,
     *,
-    recipes: str | Sequence[str] = (),
+    recipes: "RecipeSource | Sequence[RecipeSource]" = (),
     settings: Mapping[str, object] | None = None,
+    estimators: Mapping[str, Any] | None = None,
     label: str | None = None,
     classes: str | Sequence[str] = (),
     positive: str | None = None,
     where: str | Sequence[str] = (),
     folds: int = 10,
     repeats: int = 50,
+    holdout: float | None = None,
     seed: int = 0,
     qc_overrides: Location | None = None,
     jobs: int | None = None,
@@ -53,13 +40,15 @@ def run(
     """Run a study, and write its report into `out` if that is given.
 
     The arguments are the options of `morphodx run`; `settings` holds those of `--set`.
+    `estimators` names your own scikit-learn classifiers, which are scored on the same folds.
     """
     from morphodx.cohort.overrides import read_overrides
-    from morphodx.report import write_study
+    from morphodx.report import STUDY_FILES, write_study
+    from morphodx.study.recipes import load_recipes
     from morphodx.study.run import run_study
-    from morphodx.study.settings import make_settings
+    from morphodx.study.settings import Settings
 
-    chosen = make_settings(recipes, settings or {}, folds, repeats, seed)
+    chosen = Settings(load_recipes(recipes, settings, estimators), folds, repeats, holdout, seed)
     workers = make_workers(jobs, progress)
     cohort = inspect(data, label=label, classes=classes, positive=positive, where=where)
     overrides = {}

@@ -32,6 +32,7 @@ def study(results: "Results", out: Path) -> str:
         scores = (outcome.metrics[metric] for metric in ("balanced_accuracy", "auc"))
         cells = [f"{s.mean:.3f} ({s.ci95[0]:.3f}-{s.ci95[1]:.3f})" for s in scores]
         lines.append(f"{name:{width}}  {cells[0]:21}  {cells[1]}")
+    lines += [f"Skipped {name}: {reason}" for name, reason in results.skipped.items()]
     positive = f"{results.cohort.positive}, because {results.cohort.positive_reason}"
     return "\n".join([*lines, "", f"Positive class: {positive}.", f"Report: {out / 'report.html'}"])
 

@@ -51,7 +51,12 @@ cohort_options = _together(
 
 study_options = _together(
     click.option(
-        "--recipe", "recipes", multiple=True, metavar="NAME", help="The method: displacement."
+        "--recipe",
+        "recipes",
+        multiple=True,
+        metavar="NAME",
+        help="displacement, grey-matter, literature, proposals, or a TOML file. Repeatable.  "
+        "[default: the first two]",
     ),
     click.option(
         "--set",
@@ -59,10 +64,16 @@ study_options = _together(
         multiple=True,
         metavar="KEY=VALUE",
         callback=_as_settings,
-        help="Change a setting of the recipe, as in plane=axial. Repeatable.",
+        help="Change a setting of the recipe, as in grey.fwhm_mm=6. Repeatable.",
     ),
     click.option("--folds", default=10, show_default=True, help="Folds of cross-validation."),
     click.option("--repeats", default=50, show_default=True, help="Times that it is repeated."),
+    click.option(
+        "--holdout",
+        type=float,
+        metavar="SHARE",
+        help="Test this share of people, in place of folds.",
+    ),
     click.option("--seed", default=0, show_default=True, help="Seed of folds and permutations."),
 )
 

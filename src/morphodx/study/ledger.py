@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from morphodx.features.slices import Slices
+from morphodx.features.frame import Frame
+from morphodx.features.slices import default_axis
 from morphodx.image.volume import Floats, Floats32
 from morphodx.study.scans import Prepared
 
@@ -36,8 +37,10 @@ class Pictures(Mapping[str, NDArray[np.uint8]]):
 class Ledger:
     """Every scan has a row and, if it can, a picture. Only those that are used count otherwise."""
 
-    def __init__(self, slices: Slices) -> None:
-        self._slices = slices
+    def __init__(self, frame: Frame) -> None:
+        self._axis = default_axis(frame.grid)
+        brain_by_slice = np.moveaxis(frame.template.brain, self._axis, 0).any(axis=(1, 2))
+        self._middle = int(np.flatnonzero(brain_by_slice).mean())
         self._qc: list[dict[str, Any]] = []
         self._volumes: list[dict[str, Any]] = []
         self._step_sums: dict[str, Floats32] = {}
@@ -51,9 +54,8 @@ class Ledger:
         self._qc.append(names | vars(verdict) | {"notes": prepared.notes})
         if prepared.picture is not None:
             self.pictures[scan] = prepared.picture
-        elif prepared.scaled_t1 is not None:
-            indices = self._slices.indices
-            middle = prepared.scaled_t1.take(indices[len(indices) // 2], self._slices.axis)
+        elif prepared.images is not None:
+            middle = prepared.images.shown.take(self._middle, self._axis)
             self.pictures[scan] = np.rint(255 * middle).astype(np.uint8)
         if verdict.qc == "fail":
             self.failures[scan] = str(verdict.reason)

@@ -10,19 +10,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from morphodx.cohort import Cohort, demographics
+from morphodx.cohort import Cohort, cohort_tests, demographics
 from morphodx.evaluation import Estimate, Outcome
 from morphodx.features.frame import Frame
+from morphodx.features.images import Kind
 from morphodx.image.files import to_nifti
 from morphodx.image.volume import Floats32, Volume
 from morphodx.study.findings import DisplacementFindings
-from morphodx.study.scans import Kind
+from morphodx.study.grey_findings import GreyMatterFindings
 from morphodx.study.settings import Settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
+
+_REGION_COLUMNS = (
+    *("source", "region", "side", "gyrus", "brodmann", "region_voxels", "voxels"),
+    *("volume_change_percent", "direction", "significant"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +41,11 @@ class Results:
     headline: str  # fixed before any score is seen
     outcomes: dict[str, Outcome]
     gains: dict[str, dict[str, Estimate]]  # baseline: metric: the headline's score minus its own
-    notes: dict[str, str]  # pipeline: what it was given, or why it is absent from `outcomes`
-    displacement: DisplacementFindings
+    comparisons: dict[tuple[str, str], dict[str, Estimate]]  # the first pipeline minus the second
+    notes: dict[str, str]  # baseline: what it was given, or why it is absent from `outcomes`
+    skipped: dict[str, str]  # pipeline or finding: why these scans cannot give it
+    displacement: DisplacementFindings | None
+    grey_matter: GreyMatterFindings | None
     mean_steps: dict[str, Floats32]  # the scans' mean at each step of their preparation
     qc: pd.DataFrame  # every scan read: participant_id, scan, qc, reason, template_fit
     volumes: pd.DataFrame | None  # of raw heads: the same rows, with no numbers for a failed scan
@@ -54,6 +63,10 @@ class Results:
     def demographics(self) -> pd.DataFrame:
         return demographics(self.cohort)
 
+    @cached_property
+    def cohort_tests(self) -> pd.DataFrame:
+        return cohort_tests(self.cohort)
+
     @property
     def metrics(self) -> pd.DataFrame:
         """A row for each pipeline and metric."""
@@ -66,14 +79,19 @@ class Results:
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
-        """A row for each pipeline, repeat and scan."""
+        """A row for each pipeline, repeat and tested scan."""
         tables = [self._predictions_of(name, outcome) for name, outcome in self.outcomes.items()]
         return pd.concat(tables, ignore_index=True)
 
     @property
     def tested_regions(self) -> pd.DataFrame:
-        regions = self.displacement.regions
-        return regions.assign(source="displacement")[["source", *regions]]
+        """The regions of each method that ran. A column that only the other has is empty."""
+        found = {"displacement": self.displacement, "grey_matter": self.grey_matter}
+        tables = [each.regions.assign(source=name) for name, each in found.items() if each]
+        columns = dict.fromkeys([*_REGION_COLUMNS, *(name for table in tables for name in table)])
+        filled = [table for table in tables if len(table)]
+        table = pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
+        return table.reindex(columns=list(columns)).astype({"significant": bool})
 
     @property
     def regions(self) -> pd.DataFrame:
@@ -81,22 +99,27 @@ class Results:
         tested = self.tested_regions
         return tested[tested["significant"]].drop(columns="significant").reset_index(drop=True)
 
+    @property
+    def clusters(self) -> pd.DataFrame | None:
+        return self.grey_matter.clusters if self.grey_matter else None
+
     @cached_property
     def maps(self) -> dict[str, nib.Nifti1Image]:
         """Group maps. Their names hold no class name, which is the user's text."""
-        found, control, patient = self.displacement, self.cohort.control, self.cohort.patient
-        arrays = {
-            "mean_t1_controls": found.mean_t1[control],
-            "mean_t1_patients": found.mean_t1[patient],
-            "share_past_threshold_controls": found.share_past[control],
-            "share_past_threshold_patients": found.share_past[patient],
-            "volume_change_percent": found.volume_change_percent,
-        }
+        arrays = self.grey_matter.images() if self.grey_matter else {}
+        if found := self.displacement:
+            control, patient = self.cohort.control, self.cohort.patient
+            arrays |= {
+                "mean_t1_controls": found.mean_t1[control],
+                "mean_t1_patients": found.mean_t1[patient],
+                "share_past_threshold_controls": found.share_past[control],
+                "share_past_threshold_patients": found.share_past[patient],
+                "volume_change_percent": found.volume_change_percent,
+            }
         return {name: to_nifti(Volume(data, self.frame.grid)) for name, data in arrays.items()}
 
     def summary(self) -> dict[str, Any]:
         """Return the content of results.json, which names no one."""
-        slices = self.displacement.slices
         return {
             "format": FORMAT_VERSION,
             "simulated": self.simulated,
@@ -104,16 +127,17 @@ class Results:
             "headline": self.headline,
             "pipelines": {name: _scores_of(outcome) for name, outcome in self.outcomes.items()},
             "headline_minus": {name: _plain(gain) for name, gain in self.gains.items()},
+            "comparisons": [
+                {"pipeline": a, "minus": b, **_plain(difference)}
+                for (a, b), difference in self.comparisons.items()
+            ],
             "notes": self.notes,
+            "skipped": self.skipped,
             "input": self.kind.value,
             "space": self.frame.space.name,
-            "slices": {
-                "plane": slices.plane,
-                "positions_mm": slices.positions_mm.round(2).tolist(),
-                "share_of_folds": self.displacement.chosen_share.tolist(),
-            },
+            "slices": _slices_of(self.displacement) if self.displacement else None,
             "seed": self.settings.seed,
-            "settings": asdict(self.settings),
+            "settings": self.settings.summary(),
             "versions": self.versions,
             "timings": self.timings_s,
         }
@@ -133,7 +157,7 @@ class Results:
         }
         if len(classes) > 2:
             columns |= {f"score_{c}": outcome.scores[..., i].ravel() for i, c in enumerate(classes)}
-        return pd.DataFrame(columns)
+        return pd.DataFrame(columns)[outcome.fold.ravel() >= 0]
 
 
 def _plain(estimates: dict[str, Estimate]) -> dict[str, Any]:
@@ -142,4 +166,13 @@ def _plain(estimates: dict[str, Estimate]) -> dict[str, Any]:
 
 def _scores_of(outcome: Outcome) -> dict[str, Any]:
     by_class = {name: _plain(estimates) for name, estimates in outcome.by_class.items()}
-    return _plain(outcome.metrics) | ({"classes": by_class} if by_class else {})
+    pairs = {" vs ".join(pair): _plain(estimates) for pair, estimates in outcome.by_pair.items()}
+    return _plain(outcome.metrics) | ({"classes": by_class, "pairs": pairs} if by_class else {})
+
+
+def _slices_of(found: DisplacementFindings) -> dict[str, Any]:
+    return {
+        "plane": found.slices.plane,
+        "positions_mm": found.slices.positions_mm.round(2).tolist(),
+        "share_of_folds": found.chosen_share.tolist(),
+    }
