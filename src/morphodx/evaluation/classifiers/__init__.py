@@ -19,6 +19,7 @@ ALL = np.inf
 COMPONENTS = (ALL, 10)
 TOLERANCE = 1e-3
 WEIGHT = Number(float, 1e-6, 10_000)
+GAMMA = Number(float, 1e-4, 100)
 
 
 @dataclass(frozen=True)

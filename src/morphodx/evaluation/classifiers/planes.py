@@ -1,10 +1,13 @@
-"""GEPSVM and the twin SVM."""
+"""GEPSVM, the twin SVM and the least-squares forms, on the columns or in an RBF kernel's space."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from morphodx.evaluation.classifiers import (
     COMPONENTS,
+    GAMMA,
     WEIGHT,
     Classifier,
     Grid,
@@ -12,17 +15,68 @@ from morphodx.evaluation.classifiers import (
     column_counts,
 )
 from morphodx.learn.arrays import Bools, Floats
+from morphodx.learn.kernels import Kernel, KernelMap, total_variance
+from morphodx.learn.least_squares import fit_least_squares, fit_least_squares_planes
 from morphodx.learn.planes import fit_planes, nearer_plane
 from morphodx.runtime.settings import setting
 
 
 @dataclass(frozen=True)
-class Proximal(Classifier):
-    grid: ClassVar[Grid] = {"ridge": (0.3, 0.03), "components": COMPONENTS}
+class Ridged(Classifier):
+    """A linear method with a penalty on ‖w‖, which any orthonormal coordinates serve alike."""
 
     ridge: float | None = setting(None, WEIGHT)
 
+    def solve(self, train: Floats, positive: Bools, rows: Floats, settings: Settings) -> Floats:
+        """Return the decisions of the linear method."""
+        raise NotImplementedError
+
+    def coordinates(self, train: Floats, rows: Floats) -> tuple[Floats, Floats]:
+        """Return both in the span of the training rows, where that is the smaller space."""
+        if train.shape[1] <= len(train):
+            return train, rows
+        span, train = KernelMap.fit(Kernel("linear"), train)
+        return train, span(rows)
+
     def decide(self, train: Floats, positive: Bools, rows: Floats, settings: Settings) -> Floats:
+        if train.shape[1] <= len(train):
+            return self.solve(train, positive, rows, settings)
+        return self.solve_in_coordinates(train, positive, rows, settings)
+
+    def solve_in_coordinates(
+        self, train: Floats, positive: Bools, rows: Floats, settings: Settings
+    ) -> Floats:
+        columns = column_counts(train, settings)
+        decisions = np.empty((len(columns), len(rows)))
+        for count in set(columns):
+            shared = columns == count
+            chosen = {name: values[shared] for name, values in settings.items()}
+            chosen["components"] = np.full(shared.sum(), np.inf)
+            new_train, new_rows = self.coordinates(train[:, :count], rows[:, :count])
+            decisions[shared] = self.solve(new_train, positive, new_rows, chosen)
+        return decisions
+
+
+@dataclass(frozen=True)
+class Radial(Ridged):
+    """Moves a linear method into an RBF kernel's space, scaled to a total variance of 1."""
+
+    gamma: float = setting(0.5, GAMMA)
+
+    def coordinates(self, train: Floats, rows: Floats) -> tuple[Floats, Floats]:
+        space, train = KernelMap.fit(Kernel("rbf", self.gamma / total_variance(train)), train)
+        scale = np.sqrt(total_variance(train))
+        return train / scale, space(rows) / scale
+
+    def decide(self, train: Floats, positive: Bools, rows: Floats, settings: Settings) -> Floats:
+        return self.solve_in_coordinates(train, positive, rows, settings)
+
+
+@dataclass(frozen=True)
+class Proximal(Ridged):
+    grid: ClassVar[Grid] = {"ridge": (0.3, 0.03), "components": COMPONENTS}
+
+    def solve(self, train: Floats, positive: Bools, rows: Floats, settings: Settings) -> Floats:
         planes = fit_planes(
             train,
             positive,
@@ -41,4 +95,54 @@ class Twin(Proximal):
     penalty: float | None = setting(None, WEIGHT)
 
 
-STEPS = {"gepsvm": Proximal(), "tsvm": Twin()}
+@dataclass(frozen=True)
+class LeastSquaresTwin(Ridged):
+    grid: ClassVar[Grid] = {"ridge": (0.3, 0.01), "components": COMPONENTS, "penalty": (0.5,)}
+
+    penalty: float | None = setting(None, WEIGHT)
+
+    def solve(self, train: Floats, positive: Bools, rows: Floats, settings: Settings) -> Floats:
+        planes = fit_least_squares_planes(
+            train,
+            positive,
+            columns=column_counts(train, settings),
+            ridges=settings["ridge"],
+            penalties=settings["penalty"],
+        )
+        return nearer_plane(planes, rows)
+
+
+@dataclass(frozen=True)
+class LeastSquares(Ridged):
+    grid: ClassVar[Grid] = {"ridge": (0.3, 0.03), "components": COMPONENTS}
+
+    def solve(self, train: Floats, positive: Bools, rows: Floats, settings: Settings) -> Floats:
+        columns = column_counts(train, settings)
+        planes = fit_least_squares(train, positive, columns=columns, ridges=settings["ridge"])
+        return planes[:, 1:] @ rows.T + planes[:, :1]
+
+
+@dataclass(frozen=True)
+class RadialProximal(Radial, Proximal):
+    pass
+
+
+@dataclass(frozen=True)
+class RadialTwin(Radial, Twin):
+    pass
+
+
+@dataclass(frozen=True)
+class RadialLeastSquaresTwin(Radial, LeastSquaresTwin):
+    pass
+
+
+STEPS = {
+    "gepsvm": Proximal(),
+    "tsvm": Twin(),
+    "ls-svm": LeastSquares(),
+    "ls-tsvm": LeastSquaresTwin(),
+    "gepsvm-rbf": RadialProximal(),
+    "tsvm-rbf": RadialTwin(),
+    "ls-tsvm-rbf": RadialLeastSquaresTwin(),
+}

@@ -7,6 +7,7 @@ import numpy as np
 
 from morphodx.evaluation.classifiers import (
     COMPONENTS,
+    GAMMA,
     WEIGHT,
     Classifier,
     Grid,
@@ -45,7 +46,7 @@ class KernelSVM(Classifier):
     grid: ClassVar[Grid] = {"components": COMPONENTS, "penalty": (0.3, 3)}
 
     penalty: float | None = setting(None, WEIGHT)
-    gamma: float = setting(0.5, Number(float, 1e-4, 100))
+    gamma: float = setting(0.5, GAMMA)
 
     def kernel(self, gamma: float) -> Kernel:
         return Kernel("rbf", gamma)
