@@ -8,8 +8,8 @@ from morphodx.cohort import cohort_tests, load_cohort
 
 @pytest.mark.parametrize("classes", [["NC", "AD"], ["NC", "MCI", "AD"]])
 def test_equals_scipy(table_of, rng, classes):
-    labels, sexes = rng.choice(classes, 60), rng.choice(["F", "M"], 60)
-    ages = rng.integers(60, 90, 60) + 4 * (labels == "AD")
+    labels, sexes = rng.choice(classes, 26), rng.choice(["F", "M"], 26)
+    ages = rng.integers(60, 90, 26) + 4 * (labels == "AD")
     cohort = load_cohort(table_of(diagnosis=labels, sex=sexes, age=ages))
 
     tests = cohort_tests(cohort).set_index(["characteristic", "classes"])

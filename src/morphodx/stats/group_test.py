@@ -1,60 +1,108 @@
 """Compare two groups of people in many columns at once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
 from morphodx.runtime.errors import MorphodxError
+from morphodx.runtime.workers import Workers
+from morphodx.stats.design import Array, Design, Floats
 
-Floats = NDArray[np.float64]
-
-_COLUMNS_AT_ONCE = 2048
+_STRIP_COLUMNS = 8192  # read at once, by one worker
+_TILE_COLUMNS = 1024  # a tile's products stay in the processor's cache
+_TILE_PERMUTATIONS = 250
+_TIE = 1e-5  # float32 rounding must not turn an equally strong permutation into a weaker one
 
 
 @dataclass(frozen=True, eq=False)
 class GroupTest:
     """A value for each column. A constant column has t = 0 and p = 1."""
 
+    difference: Floats  # a minus b, adjusted for any covariates
     t: Floats
     p: Floats
     p_fdr: Floats  # Benjamini-Hochberg
     p_fwe: Floats  # from the permutation distribution of the largest |t|
 
 
-def two_sample(a: ArrayLike, b: ArrayLike, permutations: int = 1000, seed: int = 0) -> GroupTest:
-    """Return Student's two-sided test of a minus b, for (people, columns) arrays."""
+def two_sample(
+    a: ArrayLike,
+    b: ArrayLike,
+    permutations: int = 1000,
+    seed: int = 0,
+    *,
+    equal_variance: bool = True,
+    covariates: ArrayLike | None = None,
+    workers: Workers | None = None,
+) -> GroupTest:
+    """Return the two-sided test of a minus b, for (people, columns) arrays.
+
+    The test is Student's, or Welch's without `equal_variance`. `covariates` has a row for each
+    person, those of a first. By default all cores work.
+    """
     a, b = np.asarray(a), np.asarray(b)
     if a.ndim != 2 or a.shape[1:] != b.shape[1:] or min(len(a), len(b)) < 2:
         raise MorphodxError(
             "a and b must be (people, columns) with the same columns and two people or more; "
             f"got {a.shape} and {b.shape}."
         )
-    contrast = _unit_columns(np.repeat([[1.0], [0.0]], [len(a), len(b)], axis=0))[:, 0]
-    shuffled = np.random.default_rng(seed).permuted(np.tile(contrast, (permutations, 1)), axis=1)
-    # t rises with the correlation between a column and the groups, which is one product.
-    correlation = np.empty(a.shape[1])
+    design = Design(np.repeat([True, False], [len(a), len(b)]), covariates, equal_variance)
+
+    def read(start: int, stop: int) -> Array:
+        return np.concatenate([a[:, start:stop], b[:, start:stop]])
+
+    return two_sample_by_strips(read, a.shape[1], design, permutations, seed, workers)
+
+
+def two_sample_by_strips(
+    read: Callable[[int, int], Array],
+    columns: int,
+    design: Design,
+    permutations: int,
+    seed: int,
+    workers: Workers | None = None,
+) -> GroupTest:
+    """Test columns that need not fit in memory. `read(start, stop)` gives (people, those)."""
+    if permutations < 0:
+        raise MorphodxError(f"permutations must be 0 or more; got {permutations}.")
+    weights = design.weights.astype(np.float32)
+    people = np.arange(weights.shape[1])
+    orders = np.random.default_rng(seed).permuted(np.tile(people, (permutations, 1)), axis=1)
+    batches = [
+        weights.take(orders[first : first + _TILE_PERMUTATIONS], axis=1)
+        for first in range(0, permutations, _TILE_PERMUTATIONS)
+    ]
+    difference, t, p = np.empty((3, columns))
+
+    def test_strip(start: int) -> Floats:
+        strip = read(start, min(start + _STRIP_COLUMNS, columns))
+        largest = np.zeros(permutations)
+        for left in range(0, strip.shape[1], _TILE_COLUMNS):
+            residuals, lengths = design.residuals(strip[:, left : left + _TILE_COLUMNS])
+            tile = slice(start + left, start + left + len(lengths))
+            unit_difference, t[tile], freedom = design.test(residuals)
+            difference[tile] = unit_difference * lengths
+            p[tile] = 2 * stdtr(freedom, -np.abs(t[tile]))
+            if batches:
+                singles = residuals.astype(np.float32)
+                by_batch = [design.largest_strengths(batch, singles) for batch in batches]
+                largest = np.maximum(largest, np.concatenate(by_batch))
+        return largest
+
+    starts = range(0, columns, _STRIP_COLUMNS)
     largest = np.zeros(permutations)
-    for start in range(0, a.shape[1], _COLUMNS_AT_ONCE):
-        strip = slice(start, start + _COLUMNS_AT_ONCE)
-        columns = _unit_columns(np.concatenate([a[:, strip], b[:, strip]], dtype=np.float64))
-        correlation[strip] = contrast @ columns
-        largest = np.maximum(largest, np.abs(shuffled @ columns).max(axis=1))
-    freedom = len(contrast) - 2
-    t = correlation * np.sqrt(freedom / np.maximum(1 - correlation**2, 1e-15))
-    p = 2 * stdtr(freedom, -np.abs(t))
-    smaller = np.searchsorted(np.sort(largest), np.abs(correlation) - 1e-12)
-    return GroupTest(t, p, _false_discovery_rate(p), 1 - smaller / (permutations + 1))
-
-
-def _unit_columns(values: Floats) -> Floats:
-    if not np.isfinite(values).all():
-        raise MorphodxError("a and b must be finite. Leave out the columns that hold NaN.")
-    shifted = values - values[0]  # makes a constant column exactly zero
-    shifted -= shifted.mean(axis=0)
-    norms = np.sqrt(np.einsum("pc,pc->c", shifted, shifted))
-    return shifted / np.where(norms > 0, norms, 1)
+    for of_strip in (
+        (workers or Workers()).map(test_strip, starts, title="Testing voxels")
+        if len(starts) > 1
+        else map(test_strip, starts)  # starting threads would take longer than a small test
+    ):
+        largest = np.maximum(largest, of_strip)
+    weaker = np.searchsorted(np.sort(largest), design.strength(t) - _TIE)
+    p_fwe = (1 + permutations - weaker) / (1 + permutations)
+    return GroupTest(difference, t, p, _false_discovery_rate(p), p_fwe)
 
 
 def _false_discovery_rate(p: Floats) -> Floats:
