@@ -152,6 +152,24 @@ def test_a_z_scored_head_gives_the_plain_heads_verdict_and_images(first, head, t
     assert noted.startswith("Averaged sub-01_run-0_T1w.nii, sub-01_run-1") == (repeats == 2)
 
 
+def test_an_added_constant_changes_no_volume_and_a_blank_slice_fails(first, head, tmp_path):
+    image = nib.load(head)
+    data = image.get_fdata(dtype=np.float32)
+    nib.Nifti1Image(data + data.max() / 2, image.affine).to_filename(tmp_path / "raised.nii")
+    data[:, :, data.shape[2] // 2] = 0
+    nib.Nifti1Image(data, image.affine).to_filename(tmp_path / "lost.nii")
+
+    raised, lost = (
+        process.process_scan(source_of(tmp_path / name), Cache())
+        for name in ("raised.nii", "lost.nii")
+    )
+
+    plain = table(first[1] / "volumes.tsv").loc[str(head)].to_dict()
+    assert raised.anatomy.volumes_ml == pytest.approx(plain, rel=0.005)
+    assert lost.failed
+    assert "slice through the brain is blank" in lost.verdict.reason
+
+
 def test_the_series_taken_is_noted_even_if_it_fails(tmp_path):
     write_classic(tmp_path / "visit")
 

@@ -134,7 +134,7 @@ def test_the_odd_file_is_left_out_and_named(tmp_path, rng, odd, odd_run):
     (warning,) = scan.warnings
     assert f"run-{odd_run}.nii was left out" in warning
     assert scan.repeats == 2
-    np.testing.assert_allclose(scan.volume.data, truth, atol=0.5)
+    np.testing.assert_allclose(scan.volume.data, truth - truth.min(), atol=0.5)
 
 
 def test_with_no_usable_repeat_the_scan_fails(tmp_path):

@@ -59,6 +59,13 @@ def test_an_image_on_any_grid_arrives_where_the_analytic_map_says(xfm, tmp_path)
     np.testing.assert_allclose(back.get_fdata()[middle], template_mm[middle] @ slope, atol=0.3)
 
 
+@pytest.mark.parametrize(("grid", "to"), [(SCAN_GRID, "native"), (TEMPLATE_GRID, "template")])
+def test_an_image_is_not_carried_to_where_it_already_lies(xfm, tmp_path, grid, to):
+    image = save(tmp_path / "image.nii", np.ones(grid.shape), grid)
+    with pytest.raises(morphodx.MorphodxError, match="already lies on"):
+        morphodx.warp(image, xfm, to=to)
+
+
 def test_each_voxel_takes_the_label_with_most_weight(xfm, tmp_path, rng):
     values = np.array([-3, 7, 300, 70_000])
     atlas = rng.choice(values, ATLAS_GRID.shape)
@@ -115,6 +122,7 @@ def test_only_its_own_output_is_replaced(xfm, image, tmp_path):
             morphodx.warp(image, xfm, to="native", out=tmp_path / name)
     assert image.read_bytes() == (tmp_path / "mine.nii").read_bytes() == before
 
-    for to in ("native", "template"):
-        morphodx.warp(image, xfm, to=to, out=tmp_path / "out.nii.gz")
+    atlas = save(tmp_path / "atlas.nii", np.ones(ATLAS_GRID.shape), ATLAS_GRID)
+    for source, to in ((atlas, "native"), (image, "template")):
+        morphodx.warp(source, xfm, to=to, out=tmp_path / "out.nii.gz")
     assert nib.load(tmp_path / "out.nii.gz").shape == TEMPLATE_GRID.shape

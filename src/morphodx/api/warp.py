@@ -3,10 +3,13 @@
 from pathlib import Path
 
 import nibabel as nib
+import numpy as np
 
 from morphodx.api.arguments import Location
 from morphodx.image.files import read_volume, to_nifti, unreadable_as_scan_error, write_nifti
+from morphodx.image.volume import Grid
 from morphodx.preprocess.carry import carry
+from morphodx.preprocess.transform import TEMPLATE_GRID
 from morphodx.preprocess.transform_file import read_transform
 from morphodx.runtime.errors import MorphodxError, ScanError, unknown_name
 from morphodx.runtime.output import check_writable, whole_file
@@ -34,6 +37,7 @@ def warp(
     between = read_transform(Path(transform))
     try:
         volume = read_volume(Path(image))
+        _check_direction(volume.grid, between.scan_grid, to)
         carried = carry(volume, between, to_template=to == "template", labels=labels)
     except ScanError as error:
         raise MorphodxError(f"{image} cannot be warped: {error}.") from error
@@ -47,6 +51,17 @@ def warp(
             else:
                 result.to_filename(partial)
     return result
+
+
+def _check_direction(image: Grid, scan: Grid, to: str) -> None:
+    """An image that is carried to where it already lies comes out wrong, and can look right."""
+    if to == "template" and image.matches(TEMPLATE_GRID) and not image.matches(scan):
+        raise ScanError("it already lies on the template's grid. Use --to native")
+    # An upright grid can also be an atlas's, if the scan was once resampled onto it.
+    axes = scan.vox_to_mm[:3, :3]
+    is_upright = np.allclose(axes, np.diag(axes.diagonal()), atol=1e-3)
+    if to == "native" and image.matches(scan) and not is_upright:
+        raise ScanError("it already lies on the scan's grid. Use --to template")
 
 
 def _check_out(out: Path, inputs: list[Path]) -> None:

@@ -76,6 +76,7 @@ def judge(scan: "Scan", anatomy: Anatomy, priors: Priors) -> Verdict:
     signs = measure_signs(scan.volume, anatomy, priors)
     of_image, of_fit = _image_checks(anatomy, signs), _fit_checks(anatomy, signs)
     failure = _not_an_image_of_a_head(signs) or _first_failure(of_image)
+    failure = failure or _lost_slice(scan.volume, anatomy)
     if not failure and signs.fit < _USUAL_FIT:
         # A registration that went astray leaves the later signs meaning little.
         if _FIT.grade(signs.fit) == "fail":
@@ -164,6 +165,17 @@ def _not_an_image_of_a_head(signs: Signs) -> str | None:
             "it looks like a mask or a tissue map, or its intensities are clipped. Give the "
             "T1-weighted scan itself"
         )
+    return None
+
+
+def _lost_slice(scan: Volume, anatomy: Anatomy) -> str | None:
+    """The skull is sought along rays, so even a thin blank plane can move it far."""
+    filled = scan.data[anatomy.box] != 0
+    for others in ((1, 2), (0, 2), (0, 1)):
+        has_signal = filled.any(axis=others)
+        margin = len(has_signal) // 5  # a stripped brain's box is blank toward its ends
+        if not has_signal[margin : len(has_signal) - margin].all():
+            return "a slice through the brain is blank. Export or convert the scan again"
     return None
 
 

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from morphodx.image.background import with_dark_background
+from morphodx.image.background import with_air_at_zero
 from morphodx.image.files import files_of, read_with_warnings, unreadable_as_scan_error
 from morphodx.image.volume import Volume
 from morphodx.preprocess.search import Source, find_sources, source_of
@@ -27,7 +27,7 @@ class Scan:
 def read_source(source: Source) -> Scan:
     """Return the scan with its air at about zero, or raise `ScanError` with the cause."""
     scan = _read(source)
-    return replace(scan, volume=Volume(with_dark_background(scan.volume.data), scan.volume.grid))
+    return replace(scan, volume=Volume(with_air_at_zero(scan.volume.data), scan.volume.grid))
 
 
 def _read(source: Source) -> Scan:
