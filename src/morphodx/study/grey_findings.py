@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from morphodx.features.frame import Frame
 from morphodx.image.volume import Floats32
+from morphodx.runtime.errors import MorphodxError
 from morphodx.runtime.settings import Choice, Names, Number, Step, setting
 
 # MMSE and CDR are the diagnosis by another name.
@@ -24,6 +25,14 @@ class VoxelTest(Step):
     alpha: float = setting(0.05, Number(float, 1e-12, 0.5))
     min_cluster_mm3: float = setting(100.0, Number(float, 0, 1_000_000))
     permutations: int = setting(1000, Number(int, 20, 100_000))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.correction == "fwe" and self.alpha < 1 / (self.permutations + 1):
+            raise MorphodxError(
+                f"With {self.permutations} permutations no family-wise p can reach an alpha of "
+                f"{self.alpha}. Raise permutations or alpha."
+            )
 
 
 @dataclass(frozen=True, eq=False)
