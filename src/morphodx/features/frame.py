@@ -53,11 +53,11 @@ def brain_fraction(scaled_t1: Floats32, frame: Frame) -> float:
 
 def _rescale(t1: Floats32, brain: NDArray[np.bool_], reach: NDArray[np.bool_]) -> Floats32:
     scaled = np.zeros(t1.shape, np.float32)
-    scaled[reach] = np.interp(t1[reach], _tissue_levels(t1[brain]), [0, _GREY_LEVEL, 1])
+    scaled[reach] = np.interp(t1[reach], class_levels(t1[brain]), [0, _GREY_LEVEL, 1])
     return scaled
 
 
-def _tissue_levels(intensities: Floats32) -> Floats:
+def class_levels(intensities: Floats32) -> Floats:
     """Return the CSF, grey and white levels, by k-means on the sorted intensities."""
     values = np.sort(intensities[:: 1 + len(intensities) // 200_000]).astype(np.float64)
     # Leave out vessels and fat, and what a skull strip has blanked or resampling has faded.

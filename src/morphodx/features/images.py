@@ -1,16 +1,19 @@
 """One scan on the frame, and what is derived from it on first use."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, TypeVar
 
 from morphodx.features.frame import Frame
-from morphodx.image.volume import Floats32
+from morphodx.image.volume import Floats32, Volume
 from morphodx.runtime.cache import Arrays, Cache, digest
 from morphodx.runtime.errors import Unavailable
 
 Result = TypeVar("Result")
+
+NO_T1 = "it needs T1 images, and the scans are grey-matter maps"
 
 
 class Kind(StrEnum):
@@ -20,11 +23,11 @@ class Kind(StrEnum):
 
     def require_t1(self) -> None:
         if self is Kind.MAP:
-            raise Unavailable("it needs T1 images, and the scans are grey-matter maps")
+            raise Unavailable(NO_T1)
 
 
 @dataclass(frozen=True, eq=False)
-class ScanImages:
+class ScanImages(ABC):
     """All features and findings of a scan share one of these, in one thread."""
 
     frame: Frame
@@ -37,6 +40,21 @@ class ScanImages:
     def t1(self) -> Floats32:
         """On the common scale. A tissue map has none, and raises `Unavailable`."""
         return self.shown
+
+    @property
+    @abstractmethod
+    def grey(self) -> Volume:
+        """Modulated grey matter on the template's anatomy, on some grid in the frame's space."""
+
+    @property
+    @abstractmethod
+    def warp_mm(self) -> Volume:
+        """The way from each point of the template to the aligned scan, along its grid's axes."""
+
+    @property
+    def is_smoothed(self) -> bool:
+        """Whether whoever made `grey` has smoothed it already."""
+        return False
 
     def once(self, name: Hashable, compute: Callable[[], Result]) -> Result:
         """Return a result that is quick to compute, but wanted more than once."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from morphodx.atlas import MIN_TEMPLATE_FIT, recognise_space, standard_grid, template_fit
 from morphodx.features.frame import Frame, brain_fraction, make_frame, to_common_scale
-from morphodx.features.images import Kind, ScanImages
+from morphodx.features.images import Kind
+from morphodx.features.kinds import AlignedImages
 from morphodx.image.background import with_dark_background
 from morphodx.image.files import read_volume
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
@@ -39,7 +40,7 @@ class AlignedScans:
         )
         return Prepared(
             Verdict("fail", misfit, fit) if fit < MIN_TEMPLATE_FIT else Verdict("pass", None, fit),
-            images=ScanImages(frame, scaled_t1, self.content_keys[scan], self.cache),
+            images=AlignedImages(frame, scaled_t1, self.content_keys[scan], self.cache, t1),
             brain_fraction=brain_fraction(scaled_t1, frame),
             steps={"as_read": with_mean_one(t1)},
         )

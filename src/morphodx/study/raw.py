@@ -7,7 +7,8 @@ import numpy as np
 from morphodx.atlas import MNI
 from morphodx.features.frame import Frame, make_frame, to_common_scale
 from morphodx.features.head import HEAD_GRID, step_slices
-from morphodx.features.images import Kind, ScanImages
+from morphodx.features.images import Kind
+from morphodx.features.kinds import HeadImages
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.process import Processed, aligned_t1, process_scan
 from morphodx.preprocess.sources import content_key, source_of
@@ -44,7 +45,7 @@ class RawHeads:
         return Prepared(
             verdict,
             processed.picture,
-            ScanImages(self.frame, scaled_t1, key, self.cache),
+            HeadImages(self.frame, scaled_t1, key, self.cache, anatomy),
             brain_fraction=(ml["gm_ml"] + ml["wm_ml"]) / (ml["icv_ml"] or np.nan),
             volumes_ml=ml,
             fingerprint=arrays.pop("fingerprint"),
