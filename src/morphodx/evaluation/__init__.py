@@ -1,30 +1,35 @@
 """Cross-validation in which labels reach a model only through a training fold."""
 
 from morphodx.evaluation.baselines import majority_baseline, table_baseline
+from morphodx.evaluation.chains import Chain, make_pipelines
 from morphodx.evaluation.cross_validation import evaluate
 from morphodx.evaluation.folds import Folds, Samples, Split, make_folds
 from morphodx.evaluation.intervals import paired_difference
-from morphodx.evaluation.key_slices import KeySliceKernel, inter_class_variance
-from morphodx.evaluation.outcome import METRICS, Estimate, Outcome, Roc
+from morphodx.evaluation.key_slices import inter_class_variance
+from morphodx.evaluation.outcome import METRICS, Estimate, Outcome, Roc, kappa_band
 from morphodx.evaluation.pipeline import Pipeline, Prediction
-from morphodx.evaluation.tuning import pca_pipelines
+from morphodx.evaluation.source import ArrayColumns, Columns, Source
 
 __all__ = [
     "METRICS",
+    "ArrayColumns",
+    "Chain",
+    "Columns",
     "Estimate",
     "Folds",
-    "KeySliceKernel",
     "Outcome",
     "Pipeline",
     "Prediction",
     "Roc",
     "Samples",
+    "Source",
     "Split",
     "evaluate",
     "inter_class_variance",
+    "kappa_band",
     "majority_baseline",
     "make_folds",
+    "make_pipelines",
     "paired_difference",
-    "pca_pipelines",
     "table_baseline",
 ]

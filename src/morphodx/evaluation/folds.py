@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,9 +36,12 @@ class Split:
     seed: tuple[int, ...]
     _results: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
-    @cached_property
+    @property
     def inner(self) -> list[tuple["Split", Indices]]:
         """The training scans split again, each split with its test scans' places in `train`."""
+        return self.once(Split._split_again)
+
+    def _split_again(self) -> list[tuple["Split", Indices]]:
         person, has_class = people_by_class(self.labels, self.people, self.classes)
         count = min(INNER_FOLDS, len(has_class))
         fold = _deal(has_class, count, np.random.default_rng(self.seed))[person]
@@ -62,10 +64,19 @@ class Split:
             self._results[step] = step(self)
         return self._results[step]
 
+    def forget(self) -> None:
+        """Free the steps' results now: they refer to the split, so would wait for the collector."""
+        for inner, _ in self._results.get(Split._split_again, ()):
+            inner.forget()
+        self._results.clear()
+
 
 @dataclass(frozen=True)
 class Folds:
-    """`fold` (repeats, scans) says in which of `count` folds, from 0, each scan is tested."""
+    """`fold` (repeats, scans) says in which of `count` folds, from 0, each scan is tested.
+
+    A hold-out has one fold, and -1 for the scans that only train.
+    """
 
     fold: Indices
     count: int
@@ -78,17 +89,29 @@ class Folds:
         return everyone.hold_out(self.fold[repeat] == fold, repeat, fold)
 
 
-def make_folds(samples: Samples, folds: int = 10, repeats: int = 50, seed: int = 0) -> Folds:
-    """Deal the people into folds, afresh for each repeat."""
+def make_folds(
+    samples: Samples,
+    folds: int = 10,
+    repeats: int = 50,
+    seed: int = 0,
+    holdout: float | None = None,
+) -> Folds:
+    """Deal the people into folds, or hold out a share of each class, afresh for each repeat."""
     for name, value, least in (("folds", folds, 2), ("repeats", repeats, 1), ("seed", seed, 0)):
         if value < least:
             raise MorphodxError(f"{name} must be {least} or more; got {value}.")
+    if len(samples.classes) < 2:
+        names = ", ".join(samples.classes)
+        raise MorphodxError(f"A study needs two classes or more; got only {names}.")
     person, has_class = people_by_class(samples.labels, samples.people, len(samples.classes))
-    _check_sizes(has_class, samples.classes, folds)
     rng = np.random.default_rng(seed)
-    return Folds(
-        np.array([_deal(has_class, folds, rng)[person] for _ in range(repeats)]), folds, seed
-    )
+    if holdout is None:
+        _check_sizes(has_class, samples.classes, folds)
+        dealt = [_deal(has_class, folds, rng) for _ in range(repeats)]
+    else:
+        tested = _tested_people(has_class, samples.classes, holdout)
+        dealt = [_set_aside(has_class, tested, rng) for _ in range(repeats)]
+    return Folds(np.array([fold[person] for fold in dealt]), folds if holdout is None else 1, seed)
 
 
 def people_by_class(labels: Indices, people: Indices, classes: int) -> tuple[Indices, Bools]:
@@ -100,8 +123,6 @@ def people_by_class(labels: Indices, people: Indices, classes: int) -> tuple[Ind
 
 
 def _check_sizes(has_class: Bools, classes: tuple[str, ...], folds: int) -> None:
-    if len(classes) < 2:
-        raise MorphodxError(f"A study needs two classes or more; got only {', '.join(classes)}.")
     sizes = has_class.sum(axis=0)
     size, name = sizes.min(), classes[sizes.argmin()]
     smallest = f"class {name!r} has {size} {'person' if size == 1 else 'people'}"
@@ -117,6 +138,35 @@ def _check_sizes(has_class: Bools, classes: tuple[str, ...], folds: int) -> None
             else f"Each of the {folds} folds needs a person of every class, but"
         )
         raise MorphodxError(f"{problem} {smallest}. Use --folds {size} or fewer, or add people.")
+
+
+def _tested_people(has_class: Bools, classes: tuple[str, ...], holdout: float) -> Indices:
+    """Return how many people of each class a hold-out tests."""
+    if not 0 < holdout < 1:
+        raise MorphodxError(f"holdout must be a share between 0 and 1, such as 0.2; got {holdout}.")
+    sizes = has_class.sum(axis=0)
+    tested = np.maximum(np.floor(holdout * sizes + 0.5), 1).astype(np.intp)
+    for name, size, count in zip(classes, sizes, tested, strict=True):
+        if size < MIN_PEOPLE or size - count < 2:
+            raise MorphodxError(
+                f"Too few people to hold out {holdout:g} of them: class {name!r} has {size}, and "
+                f"each class needs at least {MIN_PEOPLE}, with 2 left to train on. "
+                "Hold out fewer, add people, or merge or leave out that class."
+            )
+    return tested
+
+
+def _set_aside(has_class: Bools, tested: Indices, rng: np.random.Generator) -> Indices:
+    """Return 0 for each person who is tested, and -1 for the rest. The rarest class goes first."""
+    held, settled = np.zeros((2, len(has_class)), dtype=bool)
+    for c in np.argsort(has_class.sum(axis=0), kind="stable"):
+        members = has_class[:, c]
+        waiting = rng.permutation(np.flatnonzero(members & ~held))
+        # A person who is also in an earlier class would upset its share, so comes last.
+        waiting = waiting[np.argsort(settled[waiting], kind="stable")]
+        held[waiting[: max(tested[c] - np.count_nonzero(members & held), 0)]] = True
+        settled |= members
+    return held - 1
 
 
 def _deal(has_class: Bools, folds: int, rng: np.random.Generator) -> Indices:

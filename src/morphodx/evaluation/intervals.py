@@ -47,40 +47,52 @@ class Spread:
         )
 
 
-def resample(samples: Samples, seed: int) -> Resamples:
-    """Draw people with replacement, each from among those who have the same labels."""
+def resample(samples: Samples, fold: Indices, seed: int) -> Resamples:
+    """Draw the people who were ever tested, each from among those who have the same labels."""
     rng = np.random.default_rng((seed, 2))
-    person, has_class = people_by_class(samples.labels, samples.people, len(samples.classes))
+    tested = (fold >= 0).any(axis=0)
+    labels, people = np.asarray(samples.labels)[tested], np.asarray(samples.people)[tested]
+    person, has_class = people_by_class(labels, people, len(samples.classes))
     kinds, kind = np.unique(has_class, axis=0, return_inverse=True)
     counts = np.empty((DRAWS, len(has_class)))
     for alike in kind.ravel() == np.arange(len(kinds))[:, None]:
         size = np.count_nonzero(alike)
         counts[:, alike] = rng.multinomial(size, np.full(size, 1 / size), DRAWS)
     unseen = [rng.dirichlet([size, 0.5, 0.5], DRAWS) for size in has_class.sum(axis=0)]
-    return Resamples(counts[:, person], np.transpose(unseen, (2, 0, 1)))
+    weights = np.zeros((DRAWS, len(tested)))
+    weights[:, tested] = counts[:, person]
+    return Resamples(weights, np.transpose(unseen, (2, 0, 1)))
 
 
 def measure(
-    samples: Samples, fold: Indices, predicted: Indices, scores: Floats, resamples: Resamples
+    labels: Indices, fold: Indices, predicted: Indices, scores: Floats, resamples: Resamples
 ) -> tuple[dict[str, Spread], dict[int, dict[str, Spread]]]:
     """Return every metric, and the one-against-rest metrics of each scored class."""
-    labels, identity = np.asarray(samples.labels), np.eye(len(samples.classes))
-    cells = np.einsum("st,rsp->tprs", identity[labels], identity[predicted], order="C")
-    seen, right, wrong = resamples.unseen[:, :, None, None]
-    confusion = cells @ resamples.weights.T
-    correct = identity[..., None, None]
-    extra = right * correct + wrong * (1 - correct) / (len(identity) - 1)
-    confusion = seen * confusion + extra * confusion.sum(axis=1, keepdims=True)
-    observed, observed_by_class = confusion_metrics(cells.sum(axis=-1))
-    drawn, drawn_by_class = confusion_metrics(confusion)
+    identity, tested = np.eye(scores.shape[-1]), fold >= 0
+    true, called = identity[labels], identity[predicted] * tested[..., None]
+    observed, observed_by_class = confusion_metrics(np.moveaxis(true.T @ called, 0, -1))
 
-    metrics = {name: Spread(observed[name], drawn[name].mean(axis=0)) for name in observed}
+    # Repeats are pooled before the draw, since one hold-out alone may draw no one of a class.
+    cells = np.einsum("st,sp->tps", true, called.sum(axis=0))
+    pooled, pooled_by_class = confusion_metrics(cells.sum(axis=-1))
+    drawn, drawn_by_class = confusion_metrics(_drawn_confusion(cells, resamples))
+    blind = _is_blind(fold, scores)
+    fixed = blind and np.ptp(predicted[tested]) == 0
+
+    def spread(repeats: Floats, draws: Floats, middle: Floats) -> Spread:
+        return Spread(repeats, repeats.mean() + (draws - middle) * (not fixed))
+
+    metrics = {name: spread(observed[name], drawn[name], pooled[name]) for name in observed}
     by_class = {
         c: {
-            name: Spread(values[c], drawn_by_class[name][c].mean(axis=0))
+            name: spread(values[c], drawn_by_class[name][c], pooled_by_class[name][c])
             for name, values in observed_by_class.items()
         }
-        | {"auc": _auc(labels, c, fold, scores[..., c], resamples)}
+        | {
+            "auc": Spread(np.full(len(fold), 0.5), np.full(DRAWS, 0.5))
+            if blind
+            else _auc(labels, c, fold, scores[..., c], resamples)
+        }
         for c in scored_classes(len(identity))
     }
     for name in (*observed_by_class, "auc"):
@@ -99,13 +111,45 @@ def paired_difference(
         raise unknown_name("metric", metric, METRICS)
     if not np.array_equal(outcome_a.fold, outcome_b.fold):
         raise ValueError("A paired difference needs two outcomes from the same folds.")
-    resamples = resample(samples, seed)
+    labels, resamples = np.asarray(samples.labels), resample(samples, outcome_a.fold, seed)
     a, b = (
-        measure(samples, each.fold, each.predicted, each.scores, resamples)[0][metric]
+        measure(labels, each.fold, each.predicted, each.scores, resamples)[0][metric]
         for each in (outcome_a, outcome_b)
     )
     limit = 2.0 if metric == "kappa" else 1.0
     return Spread(a.repeats - b.repeats, a.draws - b.draws).estimate(-limit, limit)
+
+
+def measure_pair(
+    labels: Indices, pair: tuple[int, int], fold: Indices, scores: Floats, resamples: Resamples
+) -> dict[str, Spread]:
+    """Return every metric on the scans of two classes, called by these two classes' scores."""
+    scans = np.isin(labels, pair)
+    lead = scores[:, scans, pair[1]] - scores[:, scans, pair[0]]
+    return measure(
+        (labels[scans] == pair[1]) * 1,
+        fold[:, scans],
+        (lead > 0) * 1,
+        np.stack([-lead, lead], axis=-1),
+        Resamples(resamples.weights[:, scans], resamples.unseen[:, list(pair)]),
+    )[0]
+
+
+def _drawn_confusion(cells: Floats, resamples: Resamples) -> Floats:
+    """Return (true, predicted, draws) from (true, predicted, scans)."""
+    seen, right, wrong = resamples.unseen[:, :, None]
+    confusion, correct = cells @ resamples.weights.T, np.eye(len(cells))[..., None]
+    extra = right * correct + wrong * (1 - correct) / (len(cells) - 1)
+    return seen * confusion + extra * confusion.sum(axis=1, keepdims=True)
+
+
+def _is_blind(fold: Indices, scores: Floats) -> bool:
+    """Say whether every model gave all its test scans the same scores, as it would anyone."""
+    return not any(
+        np.ptp(values[folds == k], axis=0).any()
+        for folds, values in zip(fold, scores, strict=True)
+        for k in range(folds.max() + 1)
+    )
 
 
 def _auc(labels: Indices, c: int, fold: Indices, scores: Floats, resamples: Resamples) -> Spread:

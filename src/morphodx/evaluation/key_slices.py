@@ -1,12 +1,18 @@
-"""The Gram matrix of the slices in which a training fold's classes differ most."""
+"""Where a chain starts: the slices that a training fold chooses, and each block's weight."""
+
+from functools import partial
 
 import numpy as np
 
+from morphodx.evaluation.features import Features
 from morphodx.evaluation.folds import Split
-from morphodx.evaluation.pca import FoldGram, centre
+from morphodx.evaluation.gram import FoldGram, centre
+from morphodx.evaluation.matrix import Matrix
+from morphodx.evaluation.source import Source
 from morphodx.learn.arrays import Floats, Indices
 from morphodx.learn.pairs import class_pairs
-from morphodx.runtime.errors import MorphodxError
+from morphodx.runtime.errors import Unavailable
+from morphodx.runtime.workers import Workers
 
 
 def inter_class_variance(grams: Floats, labels: Indices) -> Floats:
@@ -21,45 +27,64 @@ def inter_class_variance(grams: Floats, labels: Indices) -> Floats:
     return sum((contrast @ grams @ contrast for contrast in contrasts), np.zeros(len(grams)))
 
 
-class KeySliceKernel:
-    """Key slices as in Zhang and Wang (2015), equation 1, chosen by each training fold.
+class KeySlices:
+    """A source's features in each fold, with every block at the same training variance.
 
-    Parameters
-    ----------
-    intensity_grams : (slices, scans, scans)
-        Inner products of each candidate slice's intensities, which choose the slices.
-    block_grams : (blocks, slices, scans, scans)
-        Inner products of each slice's features. Every block gets the same training variance.
-    fraction
-        A slice is kept if its inter-class variance is above this fraction of the largest.
+    With a `key_fraction`, a group of columns is kept if its inter-class variance is above that
+    fraction of the largest (Zhang and Wang 2015, equation 1). Without one, all are kept.
     """
 
-    def __init__(self, intensity_grams: Floats, block_grams: Floats, fraction: float = 0.5) -> None:
-        if not 0 <= fraction <= 1:
-            raise MorphodxError(f"The key-slice fraction must be from 0 to 1; got {fraction}.")
-        if np.shape(block_grams)[1:] != np.shape(intensity_grams):
-            raise ValueError(
-                f"block_grams must be (blocks, *{np.shape(intensity_grams)}); "
-                f"got {np.shape(block_grams)}."
-            )
-        self.intensity_grams = np.ascontiguousarray(intensity_grams, dtype=np.float64)
-        self.block_grams = np.ascontiguousarray(block_grams, dtype=np.float64)
-        self.fraction = fraction
-        if not (np.isfinite(self.intensity_grams).all() and np.isfinite(self.block_grams).all()):
-            raise ValueError("The Gram matrices must be finite.")
+    def __init__(self, source: Source, workers: Workers) -> None:
+        if source.blocks[0].shape[1] == 0:
+            raise Unavailable("the feature has no values in this field of view")
+        self._fraction = source.key_fraction
+        self._grams = _group_grams(source, workers)
+        if not np.isfinite(self._grams).all():
+            raise Unavailable("the feature has values that are not finite")
+        blocks = source.feature_blocks
+        self._block_grams = self._grams[-len(blocks) :]
+        self._sizes = source.blocks[0].shape[1] if self._fraction is None else source.group_sizes
+        self._matrix = Matrix.of_blocks(blocks)
+        self._cells = None if source.cells is None else np.tile(source.cells, (len(blocks), 1))
 
-    def __call__(self, split: Split) -> FoldGram:
-        blocks, slices, scans, _ = self.block_grams.shape
+    def __call__(self, split: Split) -> Features:
+        blocks, groups, scans, _ = self._block_grams.shape
         labels = np.full(scans, -1)
         labels[split.train] = split.labels
-        variance = inter_class_variance(self.intensity_grams, labels)
-        chosen = ((variance > self.fraction * variance.max()) | (variance == variance.max())) * 1.0
+        chosen, grams, choices = np.ones(1), self._block_grams[:, 0], {}
+        if self._fraction is not None:
+            variance = inter_class_variance(self._grams[0], labels)
+            top = variance.max()
+            chosen = ((variance > self._fraction * top) | (variance == top)) * 1.0
+            grams = (chosen @ self._block_grams.reshape(blocks, groups, -1)).reshape(grams.shape)
+            choices = {"slice": dict(enumerate(chosen.tolist()))}
 
-        grams = (chosen @ self.block_grams.reshape(blocks, slices, -1)).reshape(blocks, scans, -1)
         mean = (labels >= 0) / len(split.train)
         power = grams.diagonal(axis1=1, axis2=2) @ mean
         spread = power - mean @ grams @ mean
         # A block that is the same in everyone has only rounding error to scale up.
-        weights = 1 / np.where(spread > 1e-10 * power, blocks * spread, np.inf)
-        gram = (weights @ grams.reshape(blocks, -1)).reshape(scans, scans)
-        return FoldGram(*centre(gram, split), {"slice": dict(enumerate(chosen.tolist()))})
+        shares = 1 / np.where(spread > 1e-10 * power, blocks * spread, np.inf)
+        weights = np.repeat(np.sqrt(shares)[:, None] * chosen, self._sizes, axis=1).ravel()
+        order = np.concatenate([split.train, split.test])
+        gram = partial(_fold_gram, grams, shares, order, split.train)
+        return Features(split, self._matrix, order, weights, self._cells, choices, known_gram=gram)
+
+
+def _group_grams(source: Source, workers: Workers) -> Floats:
+    """Return (blocks, groups, scans, scans); groups that no fold will choose among become one."""
+    scans, groups = source.blocks[0].shape[0], len(source.group_sizes)
+    apart = source.key_fraction is not None
+    grams = np.zeros((len(source.blocks), groups if apart else 1, scans, scans))
+    by_group = workers.map(
+        lambda group: [block.gram(group) for block in source.blocks],
+        range(groups),
+        title="Comparing scans",
+    )
+    for group, each in enumerate(by_group):
+        grams[:, group if apart else 0] += each
+    return grams
+
+
+def _fold_gram(grams: Floats, shares: Floats, order: Indices, train: Indices) -> FoldGram:
+    gram = (shares @ grams.reshape(len(grams), -1)).reshape(grams.shape[1:])
+    return centre(gram.take(order, axis=0).take(train, axis=1), gram.diagonal()[order])

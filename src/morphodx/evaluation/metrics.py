@@ -47,7 +47,7 @@ def pairwise_wins(fold: Indices, scores: Floats, member: Bools) -> tuple[Floats,
     shape = np.count_nonzero(member), np.count_nonzero(~member)
     aucs, won, met = np.full(len(fold), 0.5), np.zeros(shape), np.zeros(shape)
     for repeat, (folds, values) in enumerate(zip(fold, scores, strict=True)):
-        i, j = np.nonzero(folds[member, None] == folds[~member])
+        i, j = np.nonzero(_together(folds, member))
         if len(i):
             pair_fold = folds[member][i]
             pairs = np.bincount(pair_fold)
@@ -73,9 +73,15 @@ def mean_roc(fold: Indices, scores: Floats, member: Bools) -> Roc:
 def _rises(fold: Indices, scores: Floats, member: Bools) -> Iterator[tuple[Floats, Floats, Floats]]:
     """Yield for each repeat where each member lifts its fold's curve, over what width, how far."""
     for folds, values in zip(fold, scores, strict=True):
-        together = folds[member, None] == folds[~member]
+        together = _together(folds, member)
         others = together.sum(axis=1)
         gaps = values[~member] - values[member, None]
         start = (together & (gaps > 0)).sum(axis=1) / np.maximum(others, 1)
         width = (together & (gaps == 0)).sum(axis=1) / np.maximum(others, 1)
-        yield start, width, (others > 0) / np.bincount(folds[member])[folds[member]]
+        own = folds[member] + 1
+        yield start, width, (others > 0) / np.bincount(own)[own]
+
+
+def _together(fold: Indices, member: Bools) -> Bools:
+    """Return (members, others): which were tested in the same fold."""
+    return fold[member, None] == np.where(fold[~member] < 0, -2, fold[~member])

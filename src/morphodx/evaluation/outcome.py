@@ -1,6 +1,7 @@
 """What cross-validation found for one pipeline."""
 
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ METRICS = (
     "auc",
     "kappa",
 )
+KAPPA_BANDS = ("slight", "fair", "moderate", "substantial", "almost perfect")
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,9 @@ class Outcome:
     Attributes
     ----------
     fold : (repeats, scans)
-        The fold, from 0, in which each scan was tested.
+        The fold, from 0, in which each scan was tested. Where a hold-out did not test it, -1.
     predicted : (repeats, scans)
-        Indices into `Samples.classes`.
+        Indices into `Samples.classes`; -1 where a scan was not tested, and its scores are 0.
     scores : (repeats, scans, classes)
         Higher is more like that class. Scores of different folds need not share a scale.
     metrics
@@ -51,13 +53,18 @@ class Outcome:
     by_class
         Class name: sensitivity, specificity, precision and auc against the rest. Empty with two
         classes.
+    by_pair
+        (class a, class b): all metrics on the scans of these two, b being positive. Each scan goes
+        to the one of the two with the higher score. Empty with two classes.
     confusion : (true class, predicted class)
-        Scans, as the mean over repeats.
+        Tested scans, as the mean over repeats.
     roc
         Class name: its curve against the rest. With two classes, only the positive one.
     choices
         What the training folds chose, as setting: value: share of folds. Under `"slice"` the
         values are the indices of all candidate slices; under a tuned setting, the values that won.
+    contribution : (components,)
+        With PCA or kernel PCA, the training folds' mean cumulative share of variance.
     """
 
     fold: NDArray[np.intp]
@@ -68,3 +75,11 @@ class Outcome:
     confusion: NDArray[np.float64]
     roc: dict[str, Roc]
     choices: dict[str, dict[float, float]]
+    by_pair: dict[tuple[str, str], dict[str, Estimate]] = field(default_factory=dict)
+    contribution: NDArray[np.float64] | None = None
+
+
+def kappa_band(kappa: float) -> str:
+    """Return the word of Landis and Koch (1977) for a kappa, which they give to two decimals."""
+    rounded = round(kappa, 2)
+    return "poor" if rounded < 0 else KAPPA_BANDS[bisect_left((0.2, 0.4, 0.6, 0.8), rounded)]

@@ -1,96 +1,80 @@
-"""Pipelines whose settings and threshold come from inner folds."""
+"""Classifiers whose settings and thresholds come from inner folds."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 
-from morphodx.evaluation.classifiers import CLASSIFIERS, Classifier, Settings
+from morphodx.evaluation.classifiers import Classifier, Settings
+from morphodx.evaluation.features import Features
 from morphodx.evaluation.folds import Split
-from morphodx.evaluation.pca import Components, Kernel, principal_components
-from morphodx.evaluation.pipeline import Pipeline, Prediction
+from morphodx.evaluation.pipeline import Prediction
+from morphodx.evaluation.schemes import contests, worst_contest
 from morphodx.learn.arrays import Floats, compiled
-from morphodx.learn.pairs import class_pairs, class_scores
-from morphodx.runtime.errors import MorphodxError, unknown_name
 
-Reduction = Callable[[Split], Components]
+Stage = Callable[[Split], Features]
 
 
-def pca_pipelines(
-    prefix: str,
-    kernel: Kernel,
-    classifiers: Sequence[str] = ("svm", "gepsvm", "tsvm"),
-    variance: float = 0.95,
-) -> list[Pipeline]:
-    """Return `prefix+pca+classifier` for each classifier; they share each fold's PCA."""
-    if not 0 < variance <= 1:
-        raise MorphodxError(f"variance must be above 0 and at most 1; got {variance}.")
-    for name in classifiers:
-        if name not in CLASSIFIERS:
-            raise unknown_name("classifier", name, CLASSIFIERS)
-    reduction = partial(principal_components, kernel, variance)
-    return [
-        Pipeline(f"{prefix}+pca+{name}", partial(tune_and_predict, reduction, CLASSIFIERS[name]))
-        for name in classifiers
-    ]
-
-
-def tune_and_predict(reduction: Reduction, classifier: Classifier, split: Split) -> Prediction:
+def tune_and_predict(stage: Stage, classifier: Classifier, split: Split) -> Prediction:
     """Choose the best candidate in inner folds, fit it on all training scans, and score the rest.
 
     With far more features than scans, a new scan falls much nearer the overall mean than the
     training scans do, which is on the larger class's side of any boundary fitted to them. Class
     weights cannot mend that. So the boundary goes midway between the classes' held-out decisions.
     """
-    pairs = np.array(class_pairs(split.classes))
+    sides = contests(classifier.scheme, split.classes)
     candidates = classifier.candidates
-    held_out = np.empty((len(candidates["components"]), len(split.train), len(pairs)))
+    held_out = np.empty((_count(candidates), len(split.train), len(sides)))
     for inner, places in split.inner:
-        held_out[:, places] = _decisions(reduction, classifier, candidates, inner)
+        held_out[:, places] = _decisions(inner.once(stage), classifier, candidates, sides)
 
-    members = split.labels == np.arange(split.classes)[:, None]
-    class_mean = members / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    pair_mean = class_mean[pairs].mean(axis=1).T
-    thresholds = (held_out * pair_mean).sum(axis=1, keepdims=True)
+    weights = 1 / np.bincount(split.labels)[split.labels]
+    # Each side of a contest counts for half, shared equally among its classes.
+    shares = np.abs(sides) / (2 * (sides[:, None] == sides[..., None]).sum(axis=-1))
+    contest_mean = shares.T[split.labels] * weights[:, None]
+    thresholds = (held_out * contest_mean).sum(axis=1, keepdims=True)
     held_out -= thresholds
-    scales = np.sqrt((held_out**2 * pair_mean).sum(axis=1, keepdims=True))
+    scales = np.sqrt((held_out**2 * contest_mean).sum(axis=1, keepdims=True))
     scales[scales < 1e-9] = np.inf
-    scores = class_scores(held_out / scales, split.classes)
+    margins = worst_contest(held_out / scales, sides.T[split.labels])
     # Balanced accuracy with a soft step: on a few dozen patients a count is too noisy a guide.
-    margins = scores[:, np.arange(len(split.train)), split.labels]
-    best = int(np.argmax(np.tanh(margins) @ class_mean.sum(axis=0)))
+    best = int(np.argmax(np.tanh(margins) @ weights))
 
+    features = split.once(stage)
     winner = {name: values[best : best + 1] for name, values in candidates.items()}
-    decisions = (_decisions(reduction, classifier, winner, split)[0] - thresholds[best]) / scales[
+    decisions = (_decisions(features, classifier, winner, sides)[0] - thresholds[best]) / scales[
         best
     ]
-    components = split.once(reduction)
     chosen = {name: float(values[0]) for name, values in winner.items()}
-    chosen["components"] = int(min(chosen["components"], components.train.shape[1]))
+    if "components" in chosen:
+        chosen["components"] = int(min(chosen["components"], features.rows.shape[1]))
     return Prediction(
-        class_scores(decisions, split.classes),
-        {**components.choices, **{name: {value: 1.0} for name, value in chosen.items()}},
+        worst_contest(decisions[:, None], sides.T),
+        {**features.choices, **{name: {value: 1.0} for name, value in chosen.items()}},
+        features.contribution,
     )
 
 
+def _count(settings: Settings) -> int:
+    return max(map(len, settings.values()), default=1)
+
+
 def _decisions(
-    reduction: Reduction, classifier: Classifier, settings: Settings, split: Split
+    features: Features, classifier: Classifier, settings: Settings, sides: Floats
 ) -> Floats:
-    """Return (candidates, test scans, pairs of classes), standardised by the training scans'.
+    """Return (candidates, test scans, contests), standardised by the training scans'.
 
     That common scale lets a threshold from inner folds serve the model fitted on all of them.
     """
-    components = split.once(reduction)
-    pairs = class_pairs(split.classes)
-    result = np.zeros((len(pairs), len(settings["components"]), len(split.test)))
-    for pair, (negative, positive) in enumerate(pairs):
-        is_positive = split.labels == positive
-        involved = is_positive | (split.labels == negative)
-        if 0 < np.count_nonzero(is_positive) < np.count_nonzero(involved):
-            rows = np.concatenate([components.train[involved], components.test])
-            train = rows[: len(rows) - len(split.test)]
-            decisions = classifier.decide(train, is_positive[involved], rows, settings)
-            _standardise(decisions, result[pair])
+    split = features.split
+    result = np.zeros((len(sides), _count(settings), len(split.test)))
+    for side, test in zip(sides[:, split.labels], result, strict=True):
+        rows = features.rows
+        if np.count_nonzero(side) < len(side):
+            rows = np.concatenate([rows[: len(side)][side != 0], rows[len(side) :]])
+            side = side[side != 0]
+        positive = side > 0
+        if 0 < np.count_nonzero(positive) < len(side):
+            _standardise(classifier.decide(rows[: len(side)], positive, rows, settings), test)
     return result.transpose(1, 2, 0)
 
 

@@ -1,0 +1,59 @@
+"""A user's own scikit-learn classifier, fitted as it is in each training fold."""
+
+from typing import Any
+
+import numpy as np
+
+from morphodx.evaluation.folds import Split
+from morphodx.evaluation.pipeline import Prediction
+from morphodx.evaluation.tuning import Stage
+from morphodx.learn.arrays import Floats, Indices
+from morphodx.runtime.errors import MorphodxError
+
+
+def fit_and_predict(name: str, stage: Stage, estimator: Any, split: Split) -> Prediction:
+    """Fit a copy of the estimator. A `random_state` left at None follows the study's seed."""
+    from sklearn.base import clone
+
+    features = split.once(stage)
+    if features.table is None:
+        used = (features.weights > 0) | (not features.weights.any())
+        rows = features.columns(np.flatnonzero(used), np.float32)
+    else:
+        rows = features.table.copy()  # an estimator may write to its input
+    train, test = rows[: len(split.train)], rows[len(split.train) :]
+    seed = int(np.random.default_rng(split.seed).integers(2**31))
+    try:
+        model = clone(estimator)
+        unset = [key for key, value in model.get_params().items() if value is None]
+        model.set_params(**{key: seed for key in unset if key.split("__")[-1] == "random_state"})
+        model.fit(train, split.labels.copy())
+        predicted = np.asarray(model.predict(test.copy()))
+        if predicted.shape != (len(test),) or not np.isin(predicted, split.labels).all():
+            raise ValueError("predict must return a class for each scan, as a classifier does")
+        predicted = predicted.astype(np.intp)
+        scores = _scores(model, test, predicted, split.classes)
+    except Exception as error:
+        raise MorphodxError(
+            f"The estimator of pipeline {name} failed on {len(train)} training scans and "
+            f"{rows.shape[1]:,} columns. {type(error).__name__}: {error}"
+        ) from error
+    return Prediction(scores, features.choices, features.contribution, predicted)
+
+
+def _scores(model: Any, test: Any, predicted: Indices, classes: int) -> Floats:
+    by_pair = classes > 2 and any(
+        key.endswith("decision_function_shape") and value == "ovo"
+        for key, value in model.get_params().items()
+    )
+    if hasattr(model, "decision_function") and not by_pair:
+        scores = np.asarray(model.decision_function(test), np.float64)
+    elif hasattr(model, "predict_proba"):
+        scores = np.asarray(model.predict_proba(test), np.float64)
+    else:
+        scores = np.eye(classes)[predicted]
+    if scores.size == len(test):
+        scores = np.column_stack([-scores, scores])
+    if scores.shape != (len(test), classes) or not np.isfinite(scores).all():
+        raise ValueError("it must give a finite score for each scan and class")
+    return scores

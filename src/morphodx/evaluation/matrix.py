@@ -1,0 +1,67 @@
+"""Columns in strips, for the steps that inner products cannot serve."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphodx.evaluation.source import Columns
+from morphodx.learn.arrays import Indices
+
+Strip = NDArray[np.floating]
+Result = TypeVar("Result")
+
+STRIP_VALUES = 2_000_000
+KEPT_VALUES = 64_000_000  # 256 MB; the strips past that are read again at each use
+
+
+class Matrix:
+    """A (scans, columns) array that folds in several threads share. It reads nothing unasked."""
+
+    def __init__(self, readers: Sequence[Callable[[], Strip]], widths: Sequence[int]) -> None:
+        self._readers = readers
+        self._edges = np.cumsum([0, *widths])
+        self._kept: dict[int, Strip] = {}
+        self._results: dict[object, Any] = {}
+        self._lock = Lock()
+        self.columns = int(self._edges[-1])
+
+    @classmethod
+    def of_blocks(cls, blocks: Sequence[Columns]) -> "Matrix":
+        """Set the blocks side by side."""
+        scans, columns = blocks[0].shape
+        width = max(1, STRIP_VALUES // scans)
+        spans = [(start, min(start + width, columns)) for start in range(0, columns, width)]
+        readers = [partial(block.read, *span) for block in blocks for span in spans]
+        return cls(readers, [stop - start for start, stop in spans] * len(blocks))
+
+    def strips(self) -> Iterator[tuple[slice, Strip]]:
+        for index in range(len(self._readers)):
+            yield slice(*self._edges[index : index + 2]), self._strip(index)
+
+    def take(self, rows: Indices, columns: Indices, dtype: type[np.floating]) -> Strip:
+        taken = np.empty((len(columns), len(rows)), dtype)
+        home = np.searchsorted(self._edges, columns, side="right") - 1
+        for index in np.flatnonzero(np.bincount(home)):
+            here = home == index
+            strip = self._strip(int(index)).take(columns[here] - self._edges[index], axis=1)
+            taken[here] = strip[rows].T
+        return np.ascontiguousarray(taken.T)
+
+    def once(self, step: Callable[["Matrix"], Result]) -> Result:
+        """Return `step(self)`, computed once for all folds."""
+        with self._lock:
+            if step not in self._results:
+                self._results[step] = step(self)
+            return self._results[step]
+
+    def _strip(self, index: int) -> Strip:
+        strip = self._kept.get(index)
+        if strip is None:
+            strip = self._readers[index]()
+            if len(strip) * self._edges[index + 1] <= KEPT_VALUES:
+                self._kept[index] = strip
+        return strip

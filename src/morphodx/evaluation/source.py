@@ -1,0 +1,74 @@
+"""A whole cohort's values of one feature, which no label has touched."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from morphodx.learn.arrays import Floats, Indices
+
+
+class Columns(Protocol):
+    """A (scans, columns) array, which need not fit in memory."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    def read(self, start: int, stop: int) -> NDArray[np.float32]:
+        """Return some consecutive columns of every row."""
+        ...
+
+    def gram(self, group: int) -> Floats:
+        """Return the inner products of the rows over one group of columns."""
+        ...
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Blocks with the same columns, which come in consecutive groups such as slices.
+
+    With a `key_fraction`, block 0 is no feature: it holds the intensities by which each training
+    fold chooses groups. `positions_mm` is (columns, 3), if the columns are voxels.
+    """
+
+    blocks: Sequence[Columns]
+    group_sizes: Indices
+    positions_mm: Floats | None = None
+    key_fraction: float | None = None
+
+    @property
+    def feature_blocks(self) -> Sequence[Columns]:
+        return self.blocks if self.key_fraction is None else self.blocks[1:]
+
+    @cached_property
+    def cells(self) -> Indices | None:
+        """Each column's (i, j, k), if the columns are voxels of a grid along the axes."""
+        if self.positions_mm is None:
+            return None
+        offsets_mm = self.positions_mm - self.positions_mm.min(axis=0)
+        gaps_mm = np.diff(np.sort(offsets_mm, axis=0), axis=0)
+        cells = offsets_mm / gaps_mm.min(axis=0, where=gaps_mm > 1e-3, initial=np.inf)
+        return np.rint(cells).astype(np.intp) if np.allclose(cells, cells.round(), 0, 0.1) else None
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayColumns:
+    """`Columns` that are held in memory."""
+
+    values: NDArray[np.floating]
+    group_sizes: Indices
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.values), self.values.shape[1]
+
+    def read(self, start: int, stop: int) -> NDArray[np.float32]:
+        return np.ascontiguousarray(self.values[:, start:stop], np.float32)
+
+    def gram(self, group: int) -> Floats:
+        start = self.group_sizes[:group].sum()
+        strip = self.values[:, start : start + self.group_sizes[group]].astype(np.float64)
+        return strip @ strip.T
