@@ -16,6 +16,7 @@ from morphodx.preprocess.quality import Verdict
 from morphodx.runtime.cache import Cache, digest
 from morphodx.runtime.errors import MorphodxError, ScanError
 from morphodx.runtime.workers import Workers
+from morphodx.study.contents import Glance
 from morphodx.study.copies import fingerprint, refuse_copies
 from morphodx.study.scans import Prepared
 
@@ -46,6 +47,15 @@ class AlignedScans:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class OneGrid:
+    """What one reading of every scan has shown."""
+
+    mean: Volume
+    content_keys: dict[str, str]  # by scan, as the next
+    glances: dict[str, Glance]
+
+
 def read_standard(scan: str | Path) -> Volume:
     volume = read_volume(Path(scan))
     return Volume(with_dark_background(volume.data), standard_grid(volume.grid)).in_ras_order()
@@ -55,8 +65,8 @@ def with_mean_one(data: Floats32) -> Floats32:
     return data / np.float32(np.abs(data).mean() or 1)
 
 
-def check_aligned(places: dict[str, str], workers: Workers, cache: Cache) -> AlignedScans:
-    """Check that the scans are whole, distinct and on one grid; find that grid's space.
+def check_one_grid(places: dict[str, str], workers: Workers) -> OneGrid:
+    """Check that the scans are whole, distinct and on one grid.
 
     Every scan is read once, so that a bad file stops the study before the long work.
     """
@@ -69,11 +79,12 @@ def check_aligned(places: dict[str, str], workers: Workers, cache: Cache) -> Ali
         return scan, volume, digest(volume.data)
 
     keys: dict[str, str] = {}
+    glances: dict[str, Glance] = {}
     fingerprints: dict[str, Floats] = {}
     groups: list[tuple[Grid, list[str]]] = []
     total = np.zeros(())
     for scan, volume, key in workers.map(read, list(places), title="Checking scans"):
-        keys[scan] = key
+        keys[scan], glances[scan] = key, Glance.of(volume)
         fingerprints[places[scan]] = fingerprint(volume.data)
         if not (group := next((group for group in groups if group[0].matches(volume.grid)), None)):
             groups.append(group := (volume.grid, []))
@@ -90,11 +101,17 @@ def check_aligned(places: dict[str, str], workers: Workers, cache: Cache) -> Ali
             "grid in a standard space, or remove the row."
         )
     refuse_copies(fingerprints)
-    space, fit = recognise_space(Volume((total / len(places)).astype(np.float32), grid))
+    return OneGrid(Volume((total / len(places)).astype(np.float32), grid), keys, glances)
+
+
+def aligned_scans(scans: OneGrid, cache: Cache) -> AlignedScans:
+    """Find the standard space that T1 images lie in."""
+    space, fit = recognise_space(scans.mean)
     if fit < MIN_TEMPLATE_FIT:
+        example = next(iter(scans.content_keys))
         raise MorphodxError(
-            f"The scans, such as {scans[0]}, do not look like T1 images in a standard space: their "
+            f"The scans, such as {example}, do not look like T1 images in a standard space: their "
             f"mean fits the template by {fit:.2f}, and {MIN_TEMPLATE_FIT} is needed. Align them "
             "to MNI or T88 space, and check that their headers say where they lie."
         )
-    return AlignedScans(make_frame(grid, space), keys, cache)
+    return AlignedScans(make_frame(scans.mean.grid, space), scans.content_keys, cache)

@@ -1,6 +1,9 @@
 """Refuse one image under two names, which could land on both sides of a split."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from morphodx.image.volume import Floats, Floats32
 from morphodx.runtime.errors import MorphodxError
@@ -10,10 +13,15 @@ _VOXELS = 2048
 _COPY_CORRELATION = 0.9999
 
 
+def sampled(data: NDArray[Any]) -> Floats:
+    """Return a few voxels, the same ones for every array of a size."""
+    chosen = np.random.default_rng(0).integers(data.size, size=_VOXELS)
+    return data.ravel()[chosen].astype(np.float64)
+
+
 def fingerprint(data: Floats32) -> Floats:
     """Return a fixed sample of voxels with mean 0 and length 1; all zero for a blank scan."""
-    chosen = np.random.default_rng(0).integers(data.size, size=_VOXELS)
-    sample = data.ravel()[chosen].astype(np.float64)
+    sample = sampled(data)
     sample -= sample.mean()
     return sample / (np.linalg.norm(sample) or 1)
 

@@ -1,4 +1,4 @@
-"""Tell raw heads from scans in a standard space, by their content, since headers lie."""
+"""Tell raw heads from T1 images and maps in a standard space, by content, since headers lie."""
 
 from pathlib import Path
 
@@ -22,9 +22,11 @@ from morphodx.preprocess.priors import load_priors
 from morphodx.runtime.cache import Cache
 from morphodx.runtime.errors import ScanError
 from morphodx.runtime.workers import Workers
-from morphodx.study.aligned import check_aligned, read_standard, with_mean_one
+from morphodx.study.aligned import aligned_scans, check_one_grid, read_standard, with_mean_one
+from morphodx.study.contents import Contents, Glance
 from morphodx.study.raw import RawHeads
 from morphodx.study.scans import Scans
+from morphodx.study.tissue_maps import refuse_maps_among_heads, tissue_maps
 
 _WHOLE_BRAIN_MM = 120.0  # a thinner field of view is a slab
 _SAMPLED_SCANS = 7
@@ -37,8 +39,10 @@ _LANDMARKS_MM = np.array([0, -20, 10]) + np.vstack([np.diag([55, 70, 55]), -np.d
 def survey_scans(places: dict[str, str], workers: Workers, cache: Cache) -> Scans:
     """Return the scans as the kind that most of them are. `places` names each in messages."""
     if _are_raw(list(places), workers):
+        refuse_maps_among_heads(places)
         return RawHeads(cache)
-    return check_aligned(places, workers, cache)
+    scans = check_one_grid(places, workers)
+    return tissue_maps(scans, places, cache) or aligned_scans(scans, cache)
 
 
 def _are_raw(scans: list[str], workers: Workers) -> bool:
@@ -80,6 +84,9 @@ def _lie_in_a_standard_space(scans: list[str], workers: Workers) -> bool:
     if not volumes:
         return False
     grid, mean = volumes[0].grid, sum(with_mean_one(v.data) for v in volumes) / len(volumes)
+    contents = Contents(grid)
+    if 2 * sum(bool(contents.of_map(Glance.of(volume))) for volume in volumes) >= len(volumes):
+        return True
     template = template_on(grid, recognise_space(Volume(np.asarray(mean), grid))[0])
     fit = np.median([template_fit(volume.data, template) for volume in volumes])
     if not MIN_TEMPLATE_FIT <= fit < _SURE_FIT:
