@@ -34,6 +34,14 @@ class Registration:
     def length_mm(self) -> Floats32:
         return _lengths(self.field_mm)
 
+    def outward_mm(self) -> Floats32:
+        """Return the way from each point of `moving` to the reference, less the rigid step."""
+        matrix = self.reference_mm_to_moving_mm
+        inverse_mm = invert(self.field_mm, self.spacing_mm) @ matrix[:-1, :-1].T.astype(np.float32)
+        back = np.linalg.inv(matrix)
+        components = np.moveaxis(inverse_mm, -1, 0)
+        return np.stack([apply_matrix(each, back, self.spacing_mm) for each in components], -1)
+
     def on_moving_anatomy(self) -> tuple[Floats32, Floats32, Floats32]:
         """For each point of `moving`: how far it travels, its size ratio, and where it arrives.
 

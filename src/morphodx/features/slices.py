@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphodx.features.frame import Frame
+from morphodx.features.images import Kind
 from morphodx.image.volume import PLANES, Floats, Grid
 from morphodx.runtime.errors import MorphodxError
+from morphodx.runtime.settings import Choice, Number, Step, setting
 
 _ENOUGH_SLICES = 10  # as many as the paper used
 _SLAB_MM = 60.0
@@ -36,6 +38,17 @@ class Slices:
     def positions_mm(self) -> Floats:
         return slice_positions_mm(self.frame.grid, self.axis)[self.indices]
 
+    @property
+    def voxels_mm(self) -> Floats:
+        """The (voxels, 3) positions of `brain`."""
+        voxels = np.argwhere(self.brain)
+        across = self.indices[voxels[:, 0]]
+        return self.frame.grid.to_mm(np.insert(voxels[:, 1:], self.axis, across, axis=1))
+
+    @property
+    def group_sizes(self) -> NDArray[np.intp]:
+        return self.brain.sum(axis=(1, 2))
+
     @cached_property
     def brain(self) -> NDArray[np.bool_]:
         return self.take(self.frame.template.brain)
@@ -55,6 +68,18 @@ class Slices:
         volume = np.full(self.frame.grid.shape, np.nan, np.float32)
         np.moveaxis(volume, self.axis, 0)[self.indices] = stack
         return volume
+
+
+@dataclass(frozen=True)
+class OnSlices(Step):
+    """A feature that is taken from slices of the T1."""
+
+    plane: str = setting("auto", Choice(("auto", *PLANES)))
+    slice_step_mm: float = setting(10.0, Number(float, 0.1, 100))
+
+    def slices(self, frame: Frame, kind: Kind) -> Slices:
+        kind.require_t1()
+        return candidate_slices(frame, self.plane, self.slice_step_mm)
 
 
 def slice_positions_mm(grid: Grid, axis: int) -> Floats:

@@ -8,23 +8,17 @@ from morphodx.features.displacement import displacement_features, to_polar
 from morphodx.features.frame import Frame
 from morphodx.features.images import Kind, ScanImages
 from morphodx.features.plan import Plan
-from morphodx.features.slices import Slices, candidate_slices
-from morphodx.image.volume import PLANES, Floats32
+from morphodx.features.slices import OnSlices, Slices
+from morphodx.image.volume import Floats32
 from morphodx.runtime.cache import Arrays
-from morphodx.runtime.settings import Choice, Number, Step, setting
+from morphodx.runtime.settings import Choice, Number, setting
 
 
 @dataclass(frozen=True)
-class Displacement(Step):
-    plane: str = setting("auto", Choice(("auto", *PLANES)))
-    slice_step_mm: float = setting(10.0, Number(float, 0.1, 100))
+class Displacement(OnSlices):
     key_fraction: float = setting(0.5, Number(float, 0, 0.99))
     iterations: int | None = setting(None, Number(int, 1, 10_000))
     components: str = setting("polar", Choice(("polar", "cartesian")))
-
-    def slices(self, frame: Frame, kind: Kind) -> Slices:
-        kind.require_t1()
-        return candidate_slices(frame, self.plane, self.slice_step_mm)
 
     def fields(self, images: ScanImages, slices: Slices) -> Arrays:
         return images.cached(
@@ -40,7 +34,7 @@ class Displacement(Step):
             components = to_polar(field_mm) if self.components == "polar" else field_mm
             return np.vstack([slices.take(images.t1)[slices.brain], components])
 
-        return Plan(extract, 3, slices.brain.sum(axis=(1, 2)), key_fraction=self.key_fraction)
+        return Plan(extract, 3, slices.group_sizes, key_fraction=self.key_fraction)
 
 
 STEPS = {"displacement": Displacement()}
