@@ -78,6 +78,15 @@ def test_a_large_cluster_still_lists_its_small_regions(find, maps):
     assert found.regions.loc[0, "region"] == "Hippocampus"
 
 
+def test_a_region_whose_voxels_go_against_its_total_is_mixed(find, maps, left_hippocampus):
+    maps[1::3, np.flatnonzero(left_hippocampus)[:5]] += 0.05 * left_hippocampus.sum()
+
+    top = find(maps, VoxelTest(min_cluster_mm3=0)).regions.iloc[0]
+
+    assert top["direction"] == "mixed"
+    assert top["peak_t"] < 0 < top["volume_change_percent"]
+
+
 @pytest.mark.parametrize("test", ["student", "welch"])
 def test_a_person_counts_once(find, maps, test):
     people = [*map(str, range(33)), "0", "1", "0"]  # rescans; the last one has a new label

@@ -89,7 +89,8 @@ class GreyMatterFindings:
     #   volume_change_percent    of the whole region's grey matter, adjusted for any covariates
     #   direction       smaller or larger; mixed if most significant voxels go against the
     #                   region's change; none shown if none is significant
-    #   peak_t, peak_p_fdr, peak_p_fwe     at the region's strongest voxel
+    #   peak_t, peak_p_fdr, peak_p_fwe     at its strongest voxel; if any are significant,
+    #                   among those of the commoner sign
     #   significant     whether any voxel is
     regions: pd.DataFrame
 

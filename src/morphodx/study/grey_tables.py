@@ -69,11 +69,11 @@ class VoxelNames:
         rows = {}
         for number, members in _members(self._index):
             found = members[significant[members]]
-            shown = found if len(found) else members
+            is_larger = np.sign(test.t[found]).sum() > 0
+            shown = found[(test.t[found] > 0) == is_larger] if len(found) else members
             amount = control_mean[members].sum()
             change = 100 * test.difference[members].sum() / amount if amount > 0 else 0.0
-            agrees = _direction(np.sign(test.t[found]).sum()) == _direction(change)
-            direction = _direction(change) if agrees else "mixed"
+            direction = _direction(change) if is_larger == (change > 0) else "mixed"
             rows[number] = {
                 "contrast": contrast,
                 **self._labels[number],
