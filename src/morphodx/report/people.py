@@ -7,6 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 
+from morphodx.features.slices import default_axis
+from morphodx.image.volume import PLANES
 from morphodx.report.figures.displacement import example_figure
 from morphodx.report.figures.sheet import rasterise
 from morphodx.report.figures.view import View
@@ -22,7 +24,9 @@ _THUMBNAIL_PIXELS = 176
 
 def page_content(results: Results) -> dict[str, Any]:
     found, scans = results.displacement, results.cohort.scans.set_index("scan")
-    view = View.of_slices(found.slices)
+    frame, axis = results.frame, default_axis(results.frame.grid)
+    view = View.around(frame.reach.any(axis), axis, np.delete(frame.grid.spacing_mm, axis))
+    examples = {s: example_figure(found, s) for s in found.examples} if found else {}
     shown = worst_first(results.qc).head(MAX_THUMBNAILS)
     pictures = results.pictures
     if not results.from_raw_heads:
@@ -30,10 +34,11 @@ def page_content(results: Results) -> dict[str, Any]:
     return {
         "simulated": results.simulated,
         "sides": ("L", "R") if results.from_raw_heads else view.sides,
+        "plane": PLANES[axis],
         "gallery": entries(shown, pictures),
         "examples": [
-            (*scans.loc[scan, ["participant_id", "label"]], _example(results, scan))
-            for scan in found.examples
+            (*scans.loc[scan, ["participant_id", "label"]], embed(rasterise(figure)))
+            for scan, figure in examples.items()
         ],
         "misclassified": misclassified(results),
         "max_rows": MAX_ROWS,
@@ -42,10 +47,12 @@ def page_content(results: Results) -> dict[str, Any]:
 
 def misclassified(results: Results) -> pd.DataFrame:
     """Return the scans that the headline pipeline ever got wrong, the most often wrong first."""
-    cohort, predicted = results.cohort, results.outcomes[results.headline].predicted
+    cohort, outcome = results.cohort, results.outcomes[results.headline]
     classes = np.array(cohort.classes, dtype=object)
     is_other = cohort.scans["label"].to_numpy()[:, None] != classes
-    wrong = (predicted[..., None] == np.arange(len(classes))).mean(axis=0) * is_other
+    is_tested = outcome.fold[..., None] >= 0  # a hold-out tests a scan in only some repeats
+    calls = is_tested & (outcome.predicted[..., None] == np.arange(len(classes)))
+    wrong = is_other * calls.sum(axis=0) / np.maximum(is_tested.sum(axis=0), 1)
     table = cohort.scans[["participant_id", "scan", "label"]].assign(
         share=wrong.sum(axis=1), taken_for=classes[wrong.argmax(axis=1)]
     )
@@ -57,7 +64,3 @@ def _thumbnail(pixels: NDArray[np.uint8], view: View) -> NDArray[np.uint8]:
     scale = _THUMBNAIL_PIXELS / max(width_mm, height_mm)
     image = Image.fromarray(view.upright(pixels))
     return np.asarray(image.resize((round(scale * width_mm), round(scale * height_mm))))
-
-
-def _example(results: Results, scan: str) -> str:
-    return embed(rasterise(example_figure(results, scan)))

@@ -7,15 +7,23 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from morphodx.report import paper, people, verdict
-from morphodx.report.figures import anatomy, displacement, regions, scores
+from morphodx.evaluation import kappa_band
+from morphodx.report import lineup, method, paper, people, verdict
+from morphodx.report.figures import anatomy, contribution, displacement, grey, regions, scores
 from morphodx.report.figures.sheet import class_labels, mark_simulated, rasterise
 from morphodx.report.pages import embed, encode, write_page
 from morphodx.runtime.tables import write_tsv
 from morphodx.study.results import Results
 
-# Each draws the figures of the section template that has its module's name.
-_FIGURES = (scores.draw, regions.draw, anatomy.draw, displacement.draw)
+# Each returns the figures that these results can give.
+_FIGURES = (
+    scores.draw,
+    contribution.draw,
+    grey.draw,
+    regions.draw,
+    anatomy.draw,
+    displacement.draw,
+)
 
 
 def write_study(results: Results, folder: Path) -> dict[str, Figure]:
@@ -38,6 +46,9 @@ def write_study(results: Results, folder: Path) -> dict[str, Figure]:
         pictures=pictures,
         class_labels=class_labels(results.cohort.classes),
         verdict=verdict,
+        kappa_band=kappa_band,
+        lineup=lineup,
+        method=method,
         paper=paper,
     )
     write_page(folder / "people.html", results=results, **people.page_content(results))
@@ -52,13 +63,15 @@ def _write_data(results: Results, folder: Path) -> None:
         "regions": results.regions,
         "regions_tested": results.tested_regions,
         "demographics": results.demographics,
+        "cohort_tests": results.cohort_tests,
+        "clusters": results.clusters,
+        "volumes": results.volumes,
         "qc": results.qc,
         "excluded": pd.DataFrame(excluded, columns=["participant_id", "scan", "reason"]),
     }
-    if results.volumes is not None:
-        tables["volumes"] = results.volumes
     for name, table in tables.items():
-        write_tsv(table, folder / f"{name}.tsv")
+        if table is not None:
+            write_tsv(table, folder / f"{name}.tsv")
     summary = json.dumps(results.summary(), indent=2, allow_nan=False)
     (folder / "results.json").write_text(summary + "\n", encoding="utf-8")
     (folder / "maps").mkdir()

@@ -2,12 +2,15 @@
 
 import pandas as pd
 
+from morphodx.cohort import Cohort
 from morphodx.evaluation import Estimate
+from morphodx.report.lineup import METRIC, headlines
 from morphodx.report.words import baseline_title, counted, listed, percent
+from morphodx.study.grey_findings import GreyMatterFindings
 from morphodx.study.results import Results
 
-METRIC = "balanced_accuracy"
 _NAMED_REGIONS = 3
+_EVIDENCE = {"grey": "grey matter", "t1": "T1 intensity", "texture": "image texture"}
 
 
 def answer(results: Results) -> str:
@@ -16,7 +19,15 @@ def answer(results: Results) -> str:
 
 
 def sentences(results: Results) -> list[str]:
-    parts = (_how_well(results), _against_baselines(results), _where(results), _caveat(results))
+    parts = (
+        _how_well(results),
+        _against_baselines(results),
+        *(_other_recipe(results, name) for name in headlines(results)[1:]),
+        results.displacement and _where_displaced(results.displacement.regions, results.cohort),
+        results.grey_matter and _where_grey(results.grey_matter),
+        _skipped(results),
+        _caveat(results),
+    )
     return [part for part in parts if part]
 
 
@@ -37,24 +48,42 @@ def failed_scans(results: Results) -> int:
 def _how_well(results: Results) -> str:
     cohort = results.cohort
     estimate = results.outcomes[results.headline].metrics[METRIC]
-    mean, low, high = (percent(value, 1) for value in (estimate.mean, *estimate.ci95))
     people = f"{cohort.summary()['people']:,}{' simulated' * results.simulated} people"
     classes = (
         f"{cohort.patient} from {cohort.control}"
         if len(cohort.classes) == 2
         else f"{listed(cohort.classes)} apart"
     )
-    figure = f"{mean} (95% interval {low} to {high})"
+    figure, evidence = _figure(estimate), _evidence(results.headline)
     level = percent(chance(results))
     if standing(estimate, chance(results)) == "above":
         return (
-            f"In {people}, brain shape told {classes} with a balanced accuracy of {figure}, "
+            f"In {people}, {evidence} told {classes} with a balanced accuracy of {figure}, "
             f"which is better than chance ({level})."
         )
     return (
-        f"In {people}, brain shape was not shown to tell {classes}: balanced accuracy was "
+        f"In {people}, {evidence} was not shown to tell {classes}: balanced accuracy was "
         f"{figure}, and chance is {level}."
     )
+
+
+def _other_recipe(results: Results, headline: str) -> str:
+    estimate = results.outcomes[headline].metrics[METRIC]
+    recipe = next(each for each in results.settings.recipes if each.headline == headline)
+    is_above = standing(estimate, chance(results)) == "above"
+    return (
+        f"The headline of the {recipe.name} recipe scored {_figure(estimate)}, which is "
+        f"{'' if is_above else 'not shown to be '}better than chance."
+    )
+
+
+def _evidence(pipeline: str) -> str:
+    return _EVIDENCE.get(pipeline.partition("+")[0], "brain shape")
+
+
+def _figure(estimate: Estimate) -> str:
+    mean, low, high = (percent(value, 1) for value in (estimate.mean, *estimate.ci95))
+    return f"{mean} (95% interval {low} to {high})"
 
 
 def _against_baselines(results: Results) -> str:
@@ -75,18 +104,32 @@ def _against_baselines(results: Results) -> str:
     return f"On that score it {'; it '.join(clauses)}." if clauses else ""
 
 
-def _where(results: Results) -> str:
-    regions, cohort = results.regions, results.cohort
-    if results.tested_regions.empty:
-        return "There were too few people or regions to test where the brains differ."
+def _where_displaced(tested: pd.DataFrame, cohort: Cohort) -> str:
+    if tested.empty:
+        return "There were too few people or regions to test where the displacement fields differ."
+    regions, patient, control = tested[tested["significant"]], cohort.patient, cohort.control
     if regions.empty:
-        return f"No region differed significantly between {cohort.patient} and {cohort.control}."
+        return f"No region differed significantly in displacement between {patient} and {control}."
+    return f"By displacement, {patient} differed from {control} in {_regions(regions)}."
+
+
+def _where_grey(found: GreyMatterFindings) -> str:
+    main, tested = found.main, found.regions
+    pair = f"between {main.patient} and {main.control}"
+    caveat = ", at a threshold not corrected for the many voxels" * (
+        found.step.correction == "none"
+    )
+    if not main.thresholded.any():
+        return f"Grey matter did not differ significantly anywhere {pair}."
+    regions = tested[tested["significant"] & (tested["contrast"] == main.name)]
+    place = "places outside the atlas's regions" if regions.empty else _regions(regions)
+    return f"In grey matter{caveat}, {main.patient} differed from {main.control} in {place}."
+
+
+def _regions(regions: pd.DataFrame) -> str:
     strongest = listed(_region(row) for _, row in regions.head(_NAMED_REGIONS).iterrows())
     lead = ", most clearly" if len(regions) > _NAMED_REGIONS else ":"
-    return (
-        f"{cohort.patient} differed from {cohort.control} in "
-        f"{counted(len(regions), 'region')}{lead} {strongest}."
-    )
+    return f"{counted(len(regions), 'region')}{lead} {strongest}"
 
 
 def _region(row: pd.Series) -> str:
@@ -95,6 +138,13 @@ def _region(row: pd.Series) -> str:
     if row["direction"] in ("larger", "smaller"):
         return f"{name} ({abs(row['volume_change_percent']):.0f}% {row['direction']})"
     return name
+
+
+def _skipped(results: Results) -> str:
+    if not results.skipped:
+        return ""
+    count = counted(len(results.skipped), "analysis", "analyses")
+    return f"These scans could not feed {count} that the recipes ask for."
 
 
 def _caveat(results: Results) -> str:

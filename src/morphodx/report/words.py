@@ -56,6 +56,12 @@ def listed(items: Iterable[str], conjunction: str = "and") -> str:
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
 
 
+def setting(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(map(str, value)) or "none"
+    return "automatic" if value is None else str(value).lower()
+
+
 def is_baseline(pipeline: str) -> bool:
     return pipeline.startswith("baseline:")
 

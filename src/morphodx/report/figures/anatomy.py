@@ -7,17 +7,17 @@ from matplotlib.figure import Figure
 from morphodx.atlas.template import map_on
 from morphodx.features.head import STEP_AXIS, STEP_INDEX
 from morphodx.features.slices import slice_positions_mm
-from morphodx.image.volume import PLANES, Grid
+from morphodx.image.volume import PLANES
 from morphodx.report.figures.colours import AMBER, GREEN, MAGENTA, Scale, brightness, grey, overlay
 from morphodx.report.figures.montage import Montage
 from morphodx.report.figures.sheet import MUTED, PALETTE, Box, Sheet, class_labels, house_style
 from morphodx.report.figures.shown import shown_slices
 from morphodx.report.figures.view import View, position_label
+from morphodx.report.figures.whole_brain import FIRST_MM, SHAPE, plane_at
+from morphodx.report.method import steps_behind
 from morphodx.study.findings import DisplacementFindings
 from morphodx.study.results import Results
 
-# A box of 1 mm voxels that holds a whole brain in any standard space, and where to cut it.
-_FIRST_MM, _SHAPE = np.array([-80, -112, -76]), np.array([161, 191, 163])
 _CUTS_MM = (-26, -20, -12)  # each passes through a hippocampus
 _WHITE_LEVEL = 0.85
 _TISSUES = {"Grey matter": PALETTE[1], "White matter": "#e8e2c8", "CSF": PALETTE[0]}
@@ -26,17 +26,18 @@ _TISSUE_COLOURS = np.array([tuple(bytes.fromhex(colour[1:])) for colour in _TISS
 
 @house_style()
 def draw(results: Results) -> dict[str, Figure]:
-    return {
-        "preparation": _head_preparation(results)
-        if results.from_raw_heads
-        else _preparation(results),
-        "mean_brains": _mean_brains(results),
-        "key_slices": _key_slices(results.displacement, results.settings.displacement.key_fraction),
-    }
+    figures = {"preparation": _head_preparation(results)} if results.from_raw_heads else {}
+    if found := results.displacement:
+        if not results.from_raw_heads:
+            figures["preparation"] = _preparation(results, found)
+        figures["mean_brains"] = _mean_brains(results, found)
+        fraction = steps_behind(results, "points")["displacement"].key_fraction
+        figures["key_slices"] = _key_slices(found, fraction)
+    return figures
 
 
-def _preparation(results: Results) -> Figure:
-    found, slices = results.displacement, results.displacement.slices
+def _preparation(results: Results, found: DisplacementFindings) -> Figure:
+    slices = found.slices
     ((place, k),) = shown_slices(found, 1).items()
     index, sizes = slices.indices[k], results.cohort.people_by_class()
     means = [found.mean_t1[name].take(index, slices.axis) for name in sizes]
@@ -75,8 +76,8 @@ def _head_preparation(results: Results) -> Figure:
     return montage.figure
 
 
-def _mean_brains(results: Results) -> Figure:
-    found, slices = results.displacement, results.displacement.slices
+def _mean_brains(results: Results, found: DisplacementFindings) -> Figure:
+    slices = found.slices
     labels = class_labels(results.cohort.classes)
     means = np.array([slices.take(found.mean_t1[name]) for name in labels])
     control, patient = results.cohort.control, results.cohort.patient
@@ -97,8 +98,8 @@ def _key_slices(found: DisplacementFindings, fraction: float) -> Figure:
     sheet = Sheet(2.95)
     _variance_curve(sheet.axes(Box(0.7, 0.35, 3.5, 2.05)), found, fraction)
     others = [axis for axis in (2, 1, 0) if axis != found.slices.axis]
-    sizes = [np.delete(_SHAPE, axis) for axis in others]
-    inches_per_mm = min(4.15 / sum(size[0] for size in sizes), 2.3 / _SHAPE.max())
+    sizes = [np.delete(SHAPE, axis) for axis in others]
+    inches_per_mm = min(4.15 / sum(size[0] for size in sizes), 2.3 / SHAPE.max())
     left = 4.5
     for axis, size in zip(others, sizes, strict=True):
         box = Box(left, 0.35, *(inches_per_mm * size))
@@ -126,20 +127,16 @@ def _variance_curve(axes: Axes, found: DisplacementFindings, fraction: float) ->
 def _slice_positions(sheet: Sheet, box: Box, found: DisplacementFindings, axis: int) -> None:
     """Draw the key slices on the whole template, which shows where a slab lies too."""
     slices, space = found.slices, found.slices.frame.space
-    vox_to_mm, shape = np.eye(4), _SHAPE.copy()
-    vox_to_mm[:3, 3] = _FIRST_MM
-    vox_to_mm[axis, 3], shape[axis] = _CUTS_MM[axis], 1
-    template = map_on("t1", Grid(tuple(shape.tolist()), vox_to_mm), space).squeeze(axis)
+    template = map_on("t1", plane_at(axis, _CUTS_MM[axis]), space).squeeze(axis)
     view = View(axis, np.ones(2), tuple(slice(0, size) for size in template.shape))
     sheet.picture(box, view.upright(grey(template)))
 
-    along = (slices.positions_mm[found.is_key] - _FIRST_MM[slices.axis] + 0.5) / _SHAPE[slices.axis]
+    along = (slices.positions_mm[found.is_key] - FIRST_MM[slices.axis] + 0.5) / SHAPE[slices.axis]
     if slices.axis == min({0, 1, 2} - {axis}):
         lines = [[(x, box.top), (x, box.bottom)] for x in box.left + box.width * along]
     else:
         lines = [[(box.left, y), (box.right, y)] for y in box.bottom - box.height * along]
     sheet.lines(lines, colors=AMBER, linewidths=0.9, alpha=0.8, snap=False)
-    for x, side in zip((box.left + 0.09, box.right - 0.09), view.sides, strict=True):
-        sheet.text(x, box.top + 0.11, side, color="white", size=8)
+    sheet.sides(box, view.sides)
     title = f"{PLANES[axis].capitalize()}, {position_label(axis, _CUTS_MM[axis], space.name)}"
     sheet.text(box.centre, box.top - 0.07, title, va="baseline", size=8.5)

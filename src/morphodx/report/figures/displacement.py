@@ -16,7 +16,8 @@ from morphodx.study.results import Results
 
 @house_style()
 def draw(results: Results) -> dict[str, Figure]:
-    found = results.displacement
+    if not (found := results.displacement):
+        return {}
     labels = class_labels(results.cohort.classes)
     control, patient = labels[results.cohort.control], labels[results.cohort.patient]
     return {
@@ -26,8 +27,7 @@ def draw(results: Results) -> dict[str, Figure]:
 
 
 @house_style()
-def example_figure(results: Results, scan: str) -> Figure:
-    found = results.displacement
+def example_figure(found: DisplacementFindings, scan: str) -> Figure:
     return _steps(found, found.examples[scan], "Template", "This scan")
 
 

@@ -43,8 +43,7 @@ class Montage(Sheet):
         box = self.box(row, column)
         self.picture(box, (view or self.view).upright(pixels))
         if column == 0:
-            for x, side in zip((box.left + 0.09, box.right - 0.09), self.view.sides, strict=True):
-                self.text(x, box.top + 0.11, side, color="white", size=8)
+            self.sides(box, self.view.sides)
 
     def title(self, row: int, column: int, text: str) -> None:
         box = self.box(row, column)
@@ -88,11 +87,7 @@ class Montage(Sheet):
     def colour_bar(self, column: int, scale: Scale, span: int = 1) -> None:
         left, right = self.box(0, column).left, self.box(0, column + span - 1).right
         width = min(0.75 * (right - left), 2)
-        box = Box((left + right - width) / 2, self._footer, width, 0.09)
-        self.picture(box, scale.bar())
-        for x, tick in zip((box.left, box.centre, box.right), scale.ticks, strict=True):
-            self.text(x, box.bottom + 0.1, f"{tick:g}".replace("-", "−"), size=7.5, color=MUTED)
-        self.text(box.centre, box.bottom + 0.26, scale.title, size=8)
+        colour_bar(self, Box((left + right - width) / 2, self._footer, width, 0.09), scale)
 
     def _draw_arrows(self, places: Values, vectors: Values, colour: str) -> None:
         # Long arrows grow no wider, so that they do not hide their neighbours.
@@ -100,6 +95,13 @@ class Montage(Sheet):
         outlines = places[:, None] + 3 * _ARROW_PITCH * vectors[:, None] * shapes
         corners = np.stack([outlines.real, outlines.imag], axis=-1)
         self.polygons(corners, facecolors=colour, linewidths=0)
+
+
+def colour_bar(sheet: Sheet, box: Box, scale: Scale) -> None:
+    sheet.picture(box, scale.bar())
+    for x, tick in zip((box.left, box.centre, box.right), scale.ticks, strict=True):
+        sheet.text(x, box.bottom + 0.1, f"{tick:g}".replace("-", "−"), size=7.5, color=MUTED)
+    sheet.text(box.centre, box.bottom + 0.26, scale.title, size=8)
 
 
 def _lattice(length: float) -> Values:

@@ -15,6 +15,8 @@ from morphodx.study.results import Results
 @house_style()
 def draw(results: Results) -> dict[str, Figure]:
     found, cohort = results.displacement, results.cohort
+    if not found:
+        return {}
     slices, threshold = found.slices, millimetres(found.threshold_mm)
     labels = class_labels(cohort.classes)
     control, patient = labels[cohort.control], labels[cohort.patient]

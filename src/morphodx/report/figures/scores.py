@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from morphodx.report import lineup
 from morphodx.report.figures.sheet import (
     INK,
     MUTED,
@@ -17,13 +18,15 @@ from morphodx.report.figures.sheet import (
     Box,
     Sheet,
     class_labels,
+    drawable,
     house_style,
 )
 from morphodx.report.verdict import chance
 from morphodx.report.words import is_baseline, metric_heading, score
 from morphodx.study.results import Results
 
-_ROW = 0.27
+_ROW, _TIGHT_ROW, _MANY_ROWS = 0.27, 0.2, 16
+_LETTER = 0.078  # the width of a bold letter, at most
 
 
 @house_style()
@@ -32,40 +35,51 @@ def draw(results: Results) -> dict[str, Figure]:
 
 
 def _line_styles(results: Results) -> dict[str, dict[str, Any]]:
-    colours, dashes = cycle(PALETTE), cycle([":", "--", "-."])
-    return {
-        name: {"color": MUTED, "ls": next(dashes), "lw": 1.1}
-        if is_baseline(name)
-        else {"color": next(colours), "ls": "-", "lw": 2.2 if name == results.headline else 1.2}
-        for name in results.outcomes
+    bold = lineup.headlines(results)
+    pipelines = {
+        name: {"color": colour, "ls": "-", "lw": 2.2 if name in bold else 1.2}
+        for name, colour in zip(lineup.featured(results), PALETTE, strict=False)
+    }
+    return pipelines | {
+        name: {"color": MUTED, "ls": dashes, "lw": 1.1}
+        for name, dashes in zip(lineup.baselines(results), cycle([":", "--", "-."]), strict=False)
     }
 
 
 def _intervals(results: Results) -> Figure:
-    height = _ROW * len(results.outcomes)
-    sheet, styles = Sheet(height + 0.75), _line_styles(results)
-    colours = [style["color"] for style in styles.values()]
-    rows = np.arange(len(styles))
-    heights = 0.22 + _ROW * (rows + 0.5)
-    for y, name in zip(heights, styles, strict=True):
-        sheet.text(1.95, y, name, ha="right", weight="bold" if name == results.headline else None)
-    panels = (("balanced_accuracy", 100, chance(results), 2.1), ("auc", 1, 0.5, 5.65))
-    for metric, unit, level, left in panels:
-        estimates = [outcome.metrics[metric] for outcome in results.outcomes.values()]
+    groups, bold = lineup.groups(results), lineup.headlines(results)
+    titles = np.cumsum([0, *(1 + len(group.pipelines) for group in groups)])
+    count, names = titles[-1], [name for group in groups for name in group.pipelines]
+    rows = np.setdiff1d(np.arange(count), titles)
+    pitch = _ROW if count <= _MANY_ROWS else _TIGHT_ROW
+    sheet, colours = Sheet(pitch * count + 0.75), []
+    heights = 0.22 + pitch * (np.arange(count) + 0.5)
+    for group, row, colour in zip(groups, titles, cycle(PALETTE), strict=False):
+        colours += [MUTED if is_baseline(group.pipelines[0]) else colour] * len(group.pipelines)
+        title = drawable(group.title) + ", ranked" * group.ranked
+        sheet.text(0.1, heights[row] + 0.02, title, ha="left", color=colours[-1], weight="bold")
+    for y, name in zip(heights[rows], names, strict=True):
+        weight = "bold" if name in bold else None
+        sheet.text(0.22, y, drawable(name), ha="left", size=8.5, weight=weight)
+    margin = 0.35 + _LETTER * max(len(drawable(name)) for name in names)
+    width = (WIDTH - margin) / 2
+    panels = (("balanced_accuracy", 100, chance(results)), ("auc", 1, 0.5))
+    for column, (metric, unit, level) in enumerate(panels):
+        estimates = [results.outcomes[name].metrics[metric] for name in names]
         low, high = unit * np.array([estimate.ci95 for estimate in estimates]).T
-        box = Box(left, 0.22, 2.75, height)
+        box = Box(margin + column * width, 0.22, width - 0.75, pitch * count)
         axes = sheet.axes(box)
         axes.axvline(unit * level, color=RULE, lw=1.2, zorder=0)
         axes.hlines(rows, low, high, colors=colours, lw=1.8)
         means = [unit * estimate.mean for estimate in estimates]
-        axes.scatter(means, rows, c=colours, s=30, clip_on=False)
+        axes.scatter(means, rows, c=colours, s=26, clip_on=False)
         axes.text(unit * level, -0.6, "chance", ha="center", size=8, color=MUTED)
         axes.set_xlim(min(low.min(), unit * level) - 0.04 * unit, unit)
-        axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[], xlabel=metric_heading(metric))
+        axes.set(ylim=(count - 0.5, -0.5), yticks=[], xlabel=metric_heading(metric))
         axes.spines["left"].set_visible(False)
         axes.locator_params("x", nbins=6, steps=[1, 2, 10])
-        for y, estimate in zip(heights, estimates, strict=True):
-            sheet.text(box.right + 0.45, y, score(estimate.mean, metric), ha="right")
+        for y, estimate in zip(heights[rows], estimates, strict=True):
+            sheet.text(box.right + 0.45, y, score(estimate.mean, metric), ha="right", size=8.5)
     return sheet.figure
 
 
@@ -75,27 +89,30 @@ def _roc(results: Results) -> Figure:
     columns = min(len(classes), 3)
     side = 3.0 if columns == 1 else 2.25
     height = math.ceil(len(classes) / columns) * (side + 0.85)
-    sheet = Sheet(height if columns == 1 else height + 0.1 + 0.2 * math.ceil(len(styles) / 3))
+    keys_across = 3 if max(map(len, styles)) <= 24 else 2
+    key_height = 0.1 + 0.2 * math.ceil(len(styles) / keys_across)
+    sheet = Sheet(height if columns == 1 else height + key_height)
     for index, name in enumerate(classes):
         row, column = divmod(index, columns)
-        left = 1.5 if columns == 1 else 0.65 + column * (side + 0.7)
+        left = 1.0 if columns == 1 else 0.65 + column * (side + 0.7)
         box = Box(left, 0.3 + row * (side + 0.85), side, side)
         rest = labels[results.cohort.classes[0]] if len(labels) == 2 else "the rest"
         sheet.text(box.centre, box.top - 0.14, f"{labels[name]} against {rest}")
         axes = sheet.axes(box)
         axes.plot([0, 1], [0, 1], color=RULE, lw=0.8)
-        for pipeline, outcome in results.outcomes.items():
+        for pipeline, style in styles.items():
+            outcome = results.outcomes[pipeline]
             curve = outcome.roc[name]
-            label = f"{pipeline} (AUC {outcome.metrics['auc'].mean:.2f})"
+            label = f"{drawable(pipeline)} (AUC {outcome.metrics['auc'].mean:.2f})"
             x, y = curve.false_positive_rate, curve.true_positive_rate
-            axes.plot(x, y, label=label, clip_on=False, **styles[pipeline])
+            axes.plot(x, y, label=label, clip_on=False, **style)
         axes.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
         axes.set(xlabel="1 − specificity", ylabel="Sensitivity")
     handles = axes.get_legend_handles_labels()[0]
     if columns == 1:
         axes.legend(loc="center left", bbox_to_anchor=(1.1, 0.5), fontsize=9, labelspacing=0.8)
     else:
-        sheet.figure.legend(handles=handles, loc="lower center", ncols=3)
+        sheet.figure.legend(handles=handles, loc="lower center", ncols=keys_across)
     return sheet.figure
 
 
@@ -105,16 +122,18 @@ def _confusion(results: Results) -> Figure:
     cell_width = min(max(0.8, margin - 0.25), (WIDTH - margin - 0.3) / len(labels))
     width, height = margin + cell_width * len(labels) + 0.25, 0.42 * len(labels) + 0.85
     columns = int(np.clip(WIDTH // width, 1, 3))
-    sheet = Sheet(height * math.ceil(len(results.outcomes) / columns))
-    for index, (name, outcome) in enumerate(results.outcomes.items()):
+    names, bold = lineup.featured(results), lineup.headlines(results)
+    sheet = Sheet(height * math.ceil(len(names) / columns))
+    for index, name in enumerate(names):
         row, column = divmod(index, columns)
         left = (column + 0.5) * WIDTH / columns - width / 2 + margin
         box = Box(left, row * height + 0.35, cell_width * len(labels), 0.42 * len(labels))
-        weight = "bold" if name == results.headline else None
-        sheet.text(box.centre, box.top - 0.14, name, weight=weight)
+        title, weight = drawable(name), "bold" if name in bold else None
+        size = min(9, 9 * (width - 0.3) / (_LETTER * len(title)))
+        sheet.text(box.centre - 0.1, box.top - 0.14, title, size=size, weight=weight)
         sheet.text(box.left - margin + 0.12, box.middle, "True", rotation=90, size=8, color=MUTED)
         sheet.text(box.centre, box.bottom + 0.3, "Predicted", size=8, color=MUTED)
-        _matrix(sheet, box, outcome.confusion, labels)
+        _matrix(sheet, box, results.outcomes[name].confusion, labels)
     return sheet.figure
 
 

@@ -29,7 +29,7 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
 _DPI = 200
 _FONT = "DejaVu Sans"  # comes with matplotlib
-_LONGEST_LABEL = 16
+_LONGEST_LABEL, _LONGEST_NAME = 16, 48
 _STYLE: dict[Any, Any] = {
     "font.family": _FONT,
     "font.size": 9,
@@ -87,6 +87,11 @@ class Sheet:
     def picture(self, box: Box, pixels: Pixels) -> None:
         self.figure.add_artist(_Picture(pixels, box, self._to_pixels))
 
+    def sides(self, box: Box, letters: Sequence[str]) -> None:
+        """Mark the left and right edges of a brain picture."""
+        for x, letter in zip((box.left + 0.09, box.right - 0.09), letters, strict=True):
+            self.text(x, box.top + 0.11, letter, color="white", size=8)
+
     def lines(self, segments: Any, **style: Any) -> None:
         self.figure.add_artist(LineCollection(segments, transform=self._to_pixels, **style))
 
@@ -127,11 +132,16 @@ def mark_simulated(figure: Figure) -> None:
 
 def class_labels(classes: Sequence[str]) -> dict[str, str]:
     """Return the classes' names in figures: numbered, if one is too long or the font lacks it."""
-    font = font_manager.get_font(font_manager.findfont(_FONT))
-    fits = all(len(name) <= _LONGEST_LABEL for name in classes)
-    if fits and all(font.get_char_index(ord(letter)) for letter in "".join(classes)):
+    if all(len(name) <= _LONGEST_LABEL and drawable(name) == name for name in classes):
         return {name: name for name in classes}
     return {name: f"Class {number}" for number, name in enumerate(classes, start=1)}
+
+
+def drawable(name: str) -> str:
+    """Return a user's name for a recipe or a pipeline, as far as the room and the font allow."""
+    font = font_manager.get_font(font_manager.findfont(_FONT))
+    name = name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+    return "".join(letter if font.get_char_index(ord(letter)) else "?" for letter in name)
 
 
 class _Picture(Artist):

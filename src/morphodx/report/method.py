@@ -1,0 +1,112 @@
+"""What a study really ran: its steps, their names in words, and their settings."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from morphodx.features.frame import Frame
+from morphodx.features.steps.grey import TEMPORAL_MM, Grey
+from morphodx.report.words import counted, is_baseline, millimetres, percent
+from morphodx.study.grey_findings import VoxelTest
+from morphodx.study.results import Results
+from morphodx.study.settings import Settings
+
+# A step that is not listed goes by its own name.
+_TITLES = {
+    "displacement": "the level-set displacement field from the template, slice by slice",
+    "displacement-3d": "the level-set displacement field in 3D",
+    "stress": "the elastic stress of the displacement field",
+    "grey": "smoothed grey matter",
+    "jacobian-trace": "the trace of the warp's Jacobian matrix",
+    "anisotropy": "the warp's geodesic anisotropy",
+    "t1": "T1 intensities",
+    "texture": "grey-level co-occurrence texture",
+    "pca": "PCA",
+    "kpca": "RBF kernel PCA",
+    "kpca-poly": "polynomial kernel PCA",
+    "kpca-sigmoid": "sigmoid kernel PCA",
+    "standardise": "standardisation",
+    "eigenbrain": "eigenbrains",
+    "svd": "SVD",
+    "undersample": "undersampling",
+    "welch": "Welch's t",
+    "pearson": "Pearson correlation",
+    "bhattacharyya": "Bhattacharyya distance",
+    "info-gain": "information gain",
+    "clusters": "clusters of adjacent voxels",
+    "svm": "linear SVM",
+    "svm-rbf": "RBF SVM",
+    "svm-poly": "polynomial SVM",
+    "svm-sigmoid": "sigmoid SVM",
+    "svm-tree": "a tree of kernel SVMs",
+    "ls-svm": "least-squares SVM",
+    "adaboost": "AdaBoost",
+    "gepsvm": "GEPSVM",
+    "gepsvm-rbf": "RBF GEPSVM",
+    "tsvm": "twin SVM",
+    "tsvm-rbf": "RBF twin SVM",
+    "ls-tsvm": "least-squares twin SVM",
+    "ls-tsvm-rbf": "least-squares RBF twin SVM",
+    "bayes": "naive Bayes",
+    "vfi": "voting feature intervals",
+}
+
+
+def title(step: str) -> str:
+    return _TITLES.get(step, step)
+
+
+def titles_by_stage(results: Results) -> tuple[list[str], ...]:
+    """Return the features, the transforms and the classifiers of the pipelines that ran."""
+    chains = [name.split("+") for name in results.outcomes if not is_baseline(name)]
+    return tuple(
+        list(dict.fromkeys(title(step) for chain in chains for step in chain[stage]))
+        for stage in (slice(1), slice(1, -1), slice(-1, None))
+    )
+
+
+def chooses_slices(results: Results) -> bool:
+    return any("slice" in outcome.choices for outcome in results.outcomes.values())
+
+
+def steps_behind(results: Results, name: str) -> dict[str, Any]:
+    """Return the steps of the recipe that gave a pipeline or a finding."""
+    recipes = results.settings.recipes
+    return next(each.steps for each in recipes if name in (*each.pipelines, *each.findings))
+
+
+def design(settings: Settings) -> str:
+    if settings.holdout is None:
+        return f"{settings.repeats} × {settings.folds}-fold"
+    return f"{counted(settings.repeats, 'split')} with {percent(settings.holdout)} held out"
+
+
+def significance(step: VoxelTest) -> str:
+    measure = {
+        "fdr": "a false discovery rate",
+        "fwe": "a family-wise p",
+        "none": "an uncorrected p",
+    }
+    extent = f", in a cluster of at least {step.min_cluster_mm3:,g} mm³" * (
+        step.min_cluster_mm3 > 0
+    )
+    return f"{measure[step.correction]} below {step.alpha:g}{extent}"
+
+
+def chosen_heights_mm(grey: Grey, frame: Frame) -> tuple[float, float] | None:
+    """Return the band of axial slices that the classifiers read, or None if they read all."""
+    if grey.lattice(frame).mask.sum() == replace(grey, slices="all").lattice(frame).mask.sum():
+        return None
+    # The band is level in MNI space, and may tilt a little in the frame's.
+    x, y, _ = frame.grid.to_mm((np.array(frame.grid.shape) - 1) / 2)
+    row = frame.space.mm_to_mni_mm[2]
+    low, high = (np.array(TEMPORAL_MM) - row @ [x, y, 0, 1]) / row[2]
+    return low, high
+
+
+def grey_extent(grey: Grey, frame: Frame) -> str:
+    if chosen_heights_mm(grey, frame) is None:
+        return "the whole field of view"
+    low, high = map(millimetres, TEMPORAL_MM)
+    return f"the axial slices from MNI z = {low} to {high}"
