@@ -8,21 +8,26 @@ for this cohort's own models, and as the mean over all cohorts of its kind.
 
 import argparse
 from dataclasses import dataclass
+from itertools import cycle, islice, product
 
 import numpy as np
 
 from morphodx.evaluation import (
     METRICS,
-    KeySliceKernel,
+    ArrayColumns,
+    Chain,
     Samples,
+    Source,
     Split,
     evaluate,
     make_folds,
-    pca_pipelines,
+    make_pipelines,
     table_baseline,
 )
+from morphodx.evaluation.classifiers import CLASSIFIERS
 from morphodx.evaluation.intervals import WIDENING
 from morphodx.evaluation.metrics import confusion_metrics
+from morphodx.evaluation.transforms.pca import Pca
 from morphodx.runtime.workers import Workers
 
 FEATURES = 600
@@ -36,6 +41,7 @@ class Scenario:
     effect: float  # the patients' shift in every feature, in standard deviations
     scans: int = 1
     table: bool = False
+    holdout: float | None = None
 
 
 SCENARIOS = {
@@ -45,6 +51,7 @@ SCENARIOS = {
     "small": Scenario((20, 20), 0.17),
     "rescans": Scenario((30, 20), 0.15, scans=2),
     "table": Scenario((98, 28), 0.6, table=True),
+    "holdout": Scenario((98, 28), 0.11, holdout=0.2),
 }
 
 
@@ -56,16 +63,18 @@ def simulate(rng, labels, scenario):
 def pipeline(rows, scenario):
     if scenario.table:
         return table_baseline("table", rows[:, :3])
-    gram = (rows @ rows.T)[None]
-    return pca_pipelines("simulated", KeySliceKernel(gram, gram[None]), ["tsvm"])[0]
+    sizes = np.array([FEATURES])
+    chain = Chain(Source([ArrayColumns(rows, sizes)], sizes), (Pca(),), CLASSIFIERS["tsvm"])
+    return make_pipelines({"simulated": chain}, Workers(1))[0][0]
 
 
 def true_metrics(rng, rows, samples, folds, scenario):
     """Score new people with some of the training folds' models, at the cohort's class shares."""
     labels = np.repeat([0, 1], NEW_PEOPLE)
     confusion, auc = np.zeros((2, 2)), 0.0
-    for fold in range(MODELS):
-        old = folds.split(samples, 0, fold)
+    tasks = list(product(range(len(folds.fold)), range(folds.count)))
+    for task in islice(cycle(tasks), MODELS):
+        old = folds.split(samples, *task)
         new = len(rows) + np.arange(len(labels))
         split = Split(old.train, new, old.labels, old.people, 2, old.seed)
         everyone = np.vstack([rows, simulate(rng, labels, scenario)])
@@ -85,7 +94,7 @@ def one_cohort(seed, scenario, repeats):
     rows = simulate(rng, diagnosis, scenario)[people]
     rows += 0.01 * rng.normal(size=rows.shape)
     samples = Samples(diagnosis[people], people, ("controls", "patients"))
-    folds = make_folds(samples, repeats=repeats, seed=seed)
+    folds = make_folds(samples, repeats=repeats, seed=seed, holdout=scenario.holdout)
     (outcome,) = evaluate(samples, folds, [pipeline(rows, scenario)], Workers(1)).values()
     estimates = [(each.mean, *each.ci95) for each in outcome.metrics.values()]
     return np.column_stack([estimates, true_metrics(rng, rows, samples, folds, scenario)])

@@ -69,3 +69,40 @@ def test_people_are_counted_and_not_their_scans():
 
     with pytest.raises(MorphodxError, match="has 5 people"):
         make_folds(Samples(people % 2, people, ("NC", "AD")))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_hold_out_tests_a_share_of_each_class_and_never_parts_a_person(seed):
+    rng = np.random.default_rng(seed)
+    diagnosis = np.repeat([0, 1, 2], [50, 21, 9])
+    people = rng.permutation(np.repeat(np.arange(80), rng.integers(1, 4, 80)))
+    samples = Samples(diagnosis[people], people, ("A", "B", "C"))
+
+    folds = make_folds(samples, folds=20, repeats=4, seed=seed, holdout=0.2)
+
+    assert folds.count == 1
+    assert len(np.unique(folds.fold, axis=0)) == 4
+    for split in (folds.split(samples, repeat, 0) for repeat in range(4)):
+        assert len(split.train) + len(split.test) == len(people)
+        assert not set(people[split.train]) & set(people[split.test])
+        assert np.bincount(diagnosis[np.unique(people[split.test])]).tolist() == [10, 4, 2]
+
+
+def test_a_hold_out_keeps_together_a_person_whose_label_changes():
+    people = np.r_[np.arange(20), np.arange(12, 22)]
+    samples = Samples(np.repeat([0, 1], [20, 10]), people, ("A", "B"))
+
+    for fold in make_folds(samples, repeats=20, holdout=0.2).fold:
+        assert not set(people[fold == 0]) & set(people[fold < 0])
+        assert np.bincount(samples.labels[fold == 0]).tolist() == [4, 2]
+
+
+@pytest.mark.parametrize(
+    ("holdout", "message"),
+    [(20, "between 0 and 1"), (0, "between 0 and 1"), (np.nan, "got nan"), (0.8, "'B' has 5")],
+)
+def test_an_impossible_hold_out_is_refused(holdout, message):
+    samples = Samples(np.repeat([0, 1], [20, 5]), np.arange(25), ("A", "B"))
+
+    with pytest.raises(MorphodxError, match=message):
+        make_folds(samples, holdout=holdout)

@@ -1,9 +1,12 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pytest
 
-from morphodx.evaluation import KeySliceKernel, inter_class_variance, make_folds
+from morphodx.evaluation import inter_class_variance, make_folds
+from morphodx.evaluation.key_slices import KeySlices
+from morphodx.runtime.workers import Workers
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -20,20 +23,36 @@ def test_inter_class_variance_is_the_squared_distance_between_class_means(classe
 @pytest.mark.parametrize(("fraction", "count"), [(0, 4), (0.5, 2), (1, 1)])
 def test_the_fraction_sets_how_many_slices_are_kept(simulate, fraction, count):
     cohort = simulate(effect=1.0, width=200)
-    kernel = KeySliceKernel(cohort.kernel.intensity_grams, cohort.kernel.block_grams, fraction)
+    slices = KeySlices(replace(cohort.source, key_fraction=fraction), Workers(1))
 
-    chosen = kernel(make_folds(cohort.samples).split(cohort.samples, 0, 0)).choices["slice"]
+    chosen = slices(make_folds(cohort.samples).split(cohort.samples, 0, 0)).choices["slice"]
 
     assert sum(chosen.values()) == count
     assert chosen[1] + chosen[2] == min(count, 2)
 
 
-def test_a_constant_block_adds_nothing(simulate):
+def test_a_constant_block_adds_nothing(simulate, build):
     cohort = simulate()
-    intensity, blocks = cohort.kernel.intensity_grams, cohort.kernel.block_grams
+    block = np.hstack(cohort.blocks[0])
     split = make_folds(cohort.samples).split(cohort.samples, 0, 0)
 
-    alone = KeySliceKernel(intensity, blocks[:1])(split)
-    beside = KeySliceKernel(intensity, np.stack([blocks[0], np.full_like(blocks[0], 0.7)]))(split)
+    alone, beside = (
+        KeySlices(build.source(*blocks, groups=4), Workers(1))(split).gram
+        for blocks in ([block], [block, np.full_like(block, 0.7)])
+    )
 
-    np.testing.assert_allclose(2 * beside.test, alone.test, atol=1e-12)
+    np.testing.assert_allclose(2 * beside.products, alone.products, atol=1e-12)
+
+
+def test_the_columns_and_the_gram_matrix_hold_the_same_features(simulate):
+    cohort = simulate(effect=1.0)
+    split = make_folds(cohort.samples).split(cohort.samples, 0, 0)
+    features = KeySlices(cohort.source, Workers(1))(split)
+
+    used = np.flatnonzero(features.weights)
+    rows = features.columns(used)
+
+    assert set(used % 120 // 30) == {1, 2}
+    for gram in (features.gram, replace(features, known_gram=None).gram):
+        np.testing.assert_allclose(gram.products, rows @ rows[: len(split.train)].T, atol=1e-6)
+        np.testing.assert_allclose(gram.norms, (rows**2).sum(axis=1), atol=1e-6)

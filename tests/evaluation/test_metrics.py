@@ -7,6 +7,8 @@ from morphodx.evaluation import (
     Prediction,
     Samples,
     evaluate,
+    kappa_band,
+    majority_baseline,
     make_folds,
     paired_difference,
 )
@@ -21,7 +23,7 @@ def cohort(*sizes, scans=1):
     return Samples(labels, people, tuple("ABC"[: len(sizes)]))
 
 
-def outcome_of(samples, scores, repeats=3, jitter=0.0):
+def outcome_of(samples, scores, repeats=3, jitter=0.0, holdout=None):
     """Evaluate scores that are given in advance; with `jitter` they vary by repeat, and tie."""
 
     def predict(split):
@@ -30,7 +32,7 @@ def outcome_of(samples, scores, repeats=3, jitter=0.0):
             given = np.random.default_rng(split.seed).normal(given, jitter).round()
         return Prediction(given)
 
-    folds = make_folds(samples, folds=4, repeats=repeats)
+    folds = make_folds(samples, folds=4, repeats=repeats, holdout=holdout)
     return evaluate(samples, folds, [Pipeline("given", predict)], Workers(1))["given"]
 
 
@@ -133,3 +135,110 @@ def test_a_paired_difference_needs_a_known_metric_and_the_same_folds(rng):
         paired_difference(a, a, samples, "f1")
     with pytest.raises(ValueError, match="same folds"):
         paired_difference(a, b, samples, "auc")
+
+
+@pytest.mark.parametrize("sizes", [(37, 14), (21, 14, 10)])
+def test_a_hold_out_is_scored_on_its_tested_scans_alone(sizes, rng):
+    samples = cohort(*sizes, scans=2)
+
+    outcome = outcome_of(samples, noisy_scores(samples, rng), 5, jitter=0.5, holdout=0.3)
+
+    last = len(sizes) - 1
+    repeats = [
+        (samples.labels[fold == 0], called[fold == 0], scores[fold == 0, last])
+        for fold, called, scores in zip(
+            outcome.fold, outcome.predicted, outcome.scores, strict=True
+        )
+    ]
+    auc = np.mean([metrics.roc_auc_score(true == last, scores) for true, _, scores in repeats])
+    roc = outcome.roc[samples.classes[last]]
+    assert outcome.by_class.get("C", outcome.metrics)["auc"].mean == pytest.approx(auc)
+    assert np.trapezoid(roc.true_positive_rate, roc.false_positive_rate) == pytest.approx(
+        auc, abs=0.01
+    )
+    for ours, peer in (
+        (outcome.metrics["kappa"].mean, metrics.cohen_kappa_score),
+        (outcome.metrics["accuracy"].mean, metrics.accuracy_score),
+        (outcome.confusion, metrics.confusion_matrix),
+    ):
+        np.testing.assert_allclose(ours, np.mean([peer(*each[:2]) for each in repeats], axis=0))
+    np.testing.assert_array_equal(outcome.predicted < 0, outcome.fold < 0)
+
+
+@pytest.mark.parametrize(("repeats", "people"), [(1, 100), (100, 500)])
+def test_a_hold_outs_interval_follows_the_people_who_were_tested(repeats, people, rng):
+    samples = cohort(100, 500)
+    scores = noisy_scores(samples, rng)
+
+    outcome = outcome_of(samples, scores, repeats, holdout=0.2)
+    never = outcome_of(samples, np.zeros_like(scores), repeats, holdout=0.2)
+
+    share = outcome.metrics["sensitivity"].mean
+    width = WIDENING * 2 * 1.96 * np.sqrt(share * (1 - share) / people)
+    gain = paired_difference(outcome, never, samples, "sensitivity")
+    assert np.ptp(outcome.metrics["sensitivity"].ci95) == pytest.approx(width, rel=0.1)
+    assert gain.ci95 == pytest.approx(outcome.metrics["sensitivity"].ci95)
+
+
+def test_a_hold_out_of_one_person_a_class_has_wide_finite_intervals(rng):
+    samples = cohort(4, 4, 4)
+
+    outcome = outcome_of(samples, noisy_scores(samples, rng), 3, holdout=0.2)
+
+    for estimates in (outcome.metrics, *outcome.by_class.values(), *outcome.by_pair.values()):
+        assert all(np.ptp(each.ci95) > 0.2 for each in estimates.values())
+
+
+def test_each_pair_is_scored_on_its_own_scans(rng):
+    samples = cohort(21, 14, 10)
+    scores = noisy_scores(samples, rng)
+
+    outcome = outcome_of(samples, scores, repeats=1)
+
+    assert list(outcome.by_pair) == [("A", "B"), ("A", "C"), ("B", "C")]
+    scans, pair = samples.labels != 1, outcome.by_pair["A", "C"]
+    true, lead = samples.labels[scans] == 2, scores[scans, 2] - scores[scans, 0]
+    tests = [outcome.fold[0, scans] == k for k in range(4)]
+    assert pair["sensitivity"].mean == pytest.approx(metrics.recall_score(true, lead > 0))
+    assert pair["kappa"].mean == pytest.approx(metrics.cohen_kappa_score(true, lead > 0))
+    auc = np.mean([metrics.roc_auc_score(true[t], lead[t]) for t in tests])
+    assert pair["auc"].mean == pytest.approx(auc)
+
+
+@pytest.mark.parametrize("sizes", [(30, 9), (30, 12, 9), (10, 10)])
+def test_the_majority_baseline_is_at_chance_for_certain(sizes):
+    samples = cohort(*sizes)
+
+    (outcome,) = evaluate(
+        samples, make_folds(samples, 4, 3), [majority_baseline()], Workers(1)
+    ).values()
+
+    chance, balanced = 1 / len(sizes), outcome.metrics["balanced_accuracy"]
+    assert outcome.metrics["auc"].ci95 == (0.5, 0.5)
+    assert balanced.ci95 == pytest.approx((balanced.mean, chance))
+    if sizes[0] > sizes[1]:
+        assert balanced.mean == pytest.approx(chance)
+        assert all(np.ptp(each.ci95) < 1e-12 for each in outcome.metrics.values())
+
+
+def test_a_model_that_happened_to_call_no_one_keeps_its_interval(rng):
+    samples = cohort(30, 9)
+
+    outcome = outcome_of(samples, noisy_scores(samples, rng) + np.array([20, 0]))
+
+    assert outcome.metrics["sensitivity"].mean == 0
+    assert outcome.metrics["sensitivity"].ci95[1] > 0.2
+
+
+def test_kappa_bands_are_those_of_landis_and_koch():
+    bands = {
+        "poor": (-1, -0.01),
+        "slight": (0, 0.2),
+        "fair": (0.21, 0.4),
+        "moderate": (0.41, 0.6),
+        "substantial": (0.61, 0.8),
+        "almost perfect": (0.81, 1),
+    }
+
+    for band, limits in bands.items():
+        assert {kappa_band(kappa) for kappa in limits} == {band}

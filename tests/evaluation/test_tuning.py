@@ -1,20 +1,17 @@
 """The Gram route against the same steps written plainly on the features."""
 
+from dataclasses import replace
+from itertools import combinations
+
 import numpy as np
 import pytest
 from scipy.stats import norm
 from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
-from morphodx.evaluation import (
-    KeySliceKernel,
-    classifiers,
-    evaluate,
-    make_folds,
-    pca_pipelines,
-)
+from morphodx.evaluation import Chain, classifiers, evaluate, make_folds, make_pipelines
+from morphodx.evaluation.schemes import contests, worst_contest
 from morphodx.learn import GEPSVM, TwinSVM
-from morphodx.runtime.errors import MorphodxError
 from morphodx.runtime.workers import Workers
 
 
@@ -60,10 +57,12 @@ def plain_tuned_scores(cohort, split, name):
 
 
 @pytest.mark.parametrize("name", ["svm", "gepsvm", "tsvm"])
-def test_the_gram_route_predicts_as_a_plain_scikit_learn_pipeline(simulate, monkeypatch, name):
+def test_the_gram_route_predicts_as_a_plain_scikit_learn_pipeline(
+    simulate, build, monkeypatch, name
+):
     cohort = simulate()
     folds = make_folds(cohort.samples, folds=4, repeats=1)
-    pipelines = pca_pipelines("field", cohort.kernel, [name])
+    pipelines = build.pipelines(cohort.source, f"field+pca+{name}")
     expected = np.empty(len(cohort.samples.labels))
     for split in (folds.split(cohort.samples, 0, fold) for fold in range(4)):
         expected[split.test] = plain_tuned_scores(cohort, split, name)
@@ -88,22 +87,31 @@ def test_no_classifier_falls_back_on_the_larger_class_in_many_dimensions(simulat
         assert min(metrics["sensitivity"], metrics["specificity"]) > 0.6
 
 
-def test_features_that_are_the_same_in_everyone_give_exactly_chance(simulate):
-    samples = simulate().samples
-    grams = np.full((3, 44, 44), 0.3)
-    pipelines = pca_pipelines("flat", KeySliceKernel(grams, grams[None]))
+def test_each_scheme_calls_the_class_that_its_rule_gives(rng):
+    def called(scheme, decisions):
+        return worst_contest(decisions[:, None], contests(scheme, 4).T).argmax(axis=1)
 
-    for outcome in evaluate(samples, make_folds(samples, 3, 1), pipelines, Workers(1)).values():
-        assert outcome.metrics["auc"].mean == pytest.approx(0.5)
-        assert outcome.metrics["balanced_accuracy"].mean == 0.5
+    rest, tree, strength = rng.normal(size=(3, 200, 4))
+    pairs = np.array([strength[:, b] - strength[:, a] for a, b in combinations(range(4), 2)]).T
+    leaves = [next((k for k in range(3) if row[k] < 0), 3) for row in tree]
+
+    np.testing.assert_array_equal(called("rest", rest), rest.argmax(axis=1))
+    np.testing.assert_array_equal(called("tree", tree[:, :3]), leaves)
+    np.testing.assert_array_equal(called("pairs", pairs), strength.argmax(axis=1))
 
 
-def test_bad_settings_are_named(simulate):
-    kernel = simulate().kernel
+@pytest.mark.parametrize("people", [(30, 14), (30, 16, 10)])
+def test_every_scheme_finds_a_clear_difference(simulate, people):
+    cohort = simulate(people, effect=0.8, width=100)
+    chains = {
+        scheme: Chain(cohort.source, (), replace(classifiers.CLASSIFIERS["svm"], scheme=scheme))
+        for scheme in ("pairs", "rest", "tree")
+    }
+    pipelines, _ = make_pipelines(chains, Workers(1))
 
-    with pytest.raises(MorphodxError, match=r"'knn'. Choose from: svm, gepsvm, tsvm"):
-        pca_pipelines("field", kernel, ["knn"])
-    with pytest.raises(MorphodxError, match="variance must be"):
-        pca_pipelines("field", kernel, variance=95)
-    with pytest.raises(MorphodxError, match="fraction must be"):
-        KeySliceKernel(kernel.intensity_grams, kernel.block_grams, fraction=50)
+    outcomes = evaluate(cohort.samples, make_folds(cohort.samples, 4, 1), pipelines, Workers(1))
+
+    for scheme, outcome in outcomes.items():
+        assert outcome.metrics["balanced_accuracy"].mean > 0.95
+        same = np.array_equal(outcome.scores, outcomes["pairs"].scores)
+        assert same == (len(people) == 2 or scheme == "pairs")

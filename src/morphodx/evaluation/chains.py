@@ -39,6 +39,8 @@ def make_pipelines(
 
     @cache
     def prepared(source: Source, steps: Transforms) -> Source:
+        if source.blocks[0].shape[1] == 0:
+            raise Unavailable("the feature has no values in this field of view")
         return steps[-1].prepare(prepared(source, steps[:-1]), steps[:-1]) if steps else source
 
     @cache

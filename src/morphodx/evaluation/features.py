@@ -101,7 +101,8 @@ def _gram(features: Features) -> FoldGram:
         return features.known_gram()
     gram = np.zeros((len(features.order),) * 2)
     # With few columns, the rounding error of single precision would pass for further components.
-    dtype = np.float32 if np.count_nonzero(features.weights) > 10 * len(gram) else np.float64
+    wide = np.count_nonzero(features.weights) > 10 * len(gram)
+    dtype: type[np.floating] = np.float32 if wide else np.float64
     for span, strip in features.matrix.strips():
         if features.weights[span].any():
             rows = strip[features.order].astype(dtype, copy=False)

@@ -59,7 +59,7 @@ def resample(samples: Samples, fold: Indices, seed: int) -> Resamples:
         size = np.count_nonzero(alike)
         counts[:, alike] = rng.multinomial(size, np.full(size, 1 / size), DRAWS)
     unseen = [rng.dirichlet([size, 0.5, 0.5], DRAWS) for size in has_class.sum(axis=0)]
-    weights = np.zeros((DRAWS, len(tested)))
+    weights = np.zeros((DRAWS, fold.shape[1]))
     weights[:, tested] = counts[:, person]
     return Resamples(weights, np.transpose(unseen, (2, 0, 1)))
 
@@ -83,6 +83,13 @@ def measure(
         return Spread(repeats, repeats.mean() + (draws - middle) * (not fixed))
 
     metrics = {name: spread(observed[name], drawn[name], pooled[name]) for name in observed}
+    if blind:
+        # Classes of near equal size can tip its calls from fold to fold, but the truth is chance.
+        for name, chance in (("balanced_accuracy", 1 / len(identity)), ("kappa", 0.0)):
+            mean = observed[name].mean()
+            metrics[name] = Spread(
+                observed[name], np.full(DRAWS, mean + (chance - mean) / WIDENING)
+            )
     by_class = {
         c: {
             name: spread(values[c], drawn_by_class[name][c], pooled_by_class[name][c])

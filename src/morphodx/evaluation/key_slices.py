@@ -8,6 +8,7 @@ from morphodx.evaluation.features import Features
 from morphodx.evaluation.folds import Split
 from morphodx.evaluation.gram import FoldGram, centre
 from morphodx.evaluation.matrix import Matrix
+from morphodx.evaluation.pipeline import Choices
 from morphodx.evaluation.source import Source
 from morphodx.learn.arrays import Floats, Indices
 from morphodx.learn.pairs import class_pairs
@@ -35,8 +36,6 @@ class KeySlices:
     """
 
     def __init__(self, source: Source, workers: Workers) -> None:
-        if source.blocks[0].shape[1] == 0:
-            raise Unavailable("the feature has no values in this field of view")
         self._fraction = source.key_fraction
         self._grams = _group_grams(source, workers)
         if not np.isfinite(self._grams).all():
@@ -51,7 +50,8 @@ class KeySlices:
         blocks, groups, scans, _ = self._block_grams.shape
         labels = np.full(scans, -1)
         labels[split.train] = split.labels
-        chosen, grams, choices = np.ones(1), self._block_grams[:, 0], {}
+        chosen, grams = np.ones(1), self._block_grams[:, 0]
+        choices: Choices = {}
         if self._fraction is not None:
             variance = inter_class_variance(self._grams[0], labels)
             top = variance.max()

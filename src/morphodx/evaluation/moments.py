@@ -14,7 +14,7 @@ TILE = 1024  # columns whose sums stay in the nearest cache
 class Moments:
     """Of the classes in the fold. Variances divide by the count; a constant's is exactly 0."""
 
-    counts: Floats  # (classes, 1)
+    counts: Indices  # (classes, 1)
     means: Floats  # (classes, columns)
     variances: Floats  # (classes, columns)
     mean: Floats  # (columns,), of all classes together
@@ -26,7 +26,7 @@ def class_moments(matrix: Matrix, rows: Indices, labels: Indices) -> Moments:
     means, variances = np.zeros((2, len(counts) + 1, matrix.columns))
     for span, strip in matrix.strips():
         _fill(strip, rows, labels, counts, span.start, means, variances)
-    return Moments(counts[:, None] * 1.0, means[:-1], variances[:-1], means[-1], variances[-1])
+    return Moments(counts[:, None], means[:-1], variances[:-1], means[-1], variances[-1])
 
 
 @compiled

@@ -38,7 +38,7 @@ class InfoGain(Selector):
 
 def _parted(size: int) -> Floats:
     """Return a log₂ a + b log₂ b for each way to part `size` into a and b."""
-    left = np.arange(size + 1)
+    left = np.arange(size + 1.0)
     terms = left * np.log2(np.maximum(left, 1))
     return terms + terms[::-1]
 
@@ -53,7 +53,7 @@ def _rank(matrix: Matrix) -> list[Ranking]:
     for _, strip in matrix.strips():
         values = np.ascontiguousarray(strip.T)
         order = values.argsort(axis=1)
-        ranking = (2 * order).astype(np.uint16 if len(strip) <= 2**15 else np.uint32)
+        ranking: Ranking = (2 * order).astype(np.uint16 if len(strip) <= 2**15 else np.uint32)
         ranking[:, :-1] += np.diff(np.take_along_axis(values, order, axis=1), axis=1) > 0
         rankings.append(ranking)
     return rankings

@@ -14,7 +14,9 @@ class Standardise(Transform):
 
     def apply(self, features: Features) -> Features:
         variance = features.moments.variance
-        varies = (variance > 0) & (features.weights > 0)
+        weighted = variance * features.weights**2
+        # The far tail of a smoothing kernel is constant too, and would overflow if scaled up.
+        varies = weighted > 1e-16 * weighted.max()
         weights = np.where(varies, variance * np.count_nonzero(varies), np.inf) ** -0.5
         scaled = replace(features, weights=weights, known_gram=None, table=None)
         return scaled if features.table is None else scaled.select(np.arange(len(weights)))
