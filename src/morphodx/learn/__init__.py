@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from morphodx.learn.estimators import GEPSVM, TwinSVM
+    from morphodx.learn.estimators import GEPSVM, LeastSquaresTwinSVM, TwinSVM
 
-__all__ = ["GEPSVM", "TwinSVM"]
+__all__ = ["GEPSVM", "LeastSquaresTwinSVM", "TwinSVM"]
 
 
 def __getattr__(name: str) -> Any:

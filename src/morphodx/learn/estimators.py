@@ -1,96 +1,18 @@
-"""GEPSVM and the twin SVM as scikit-learn estimators."""
+"""GEPSVM and the twin SVMs as scikit-learn estimators."""
 
 import warnings
-from numbers import Real
-from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from morphodx.learn.arrays import Floats
-from morphodx.learn.pairs import class_pairs, class_scores
-from morphodx.learn.planes import fit_planes, nearer_plane
+from morphodx.learn.arrays import Bools, Floats, Indices
+from morphodx.learn.least_squares import fit_least_squares_planes
+from morphodx.learn.nearer_plane import NearerPlane, positive_number
+from morphodx.learn.planes import fit_planes
 
 FAR = 1e4
 
 
-class _NearerPlane(ClassifierMixin, BaseEstimator):
-    """Two planes for each pair of classes; a sample goes to the class of the nearer."""
-
-    ridge: float
-    rescale: bool
-    tol: float
-
-    def _penalties(self) -> Floats | None:
-        return None
-
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit the planes to samples `X` (samples, features) with labels `y`."""
-        ridges, penalties = _positive("ridge", self.ridge), self._penalties()
-        tolerance = _positive("tol", self.tol)[0]
-        rows, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError(f"y must hold two classes or more; got one class, {self.classes_[0]}.")
-
-        mean = rows.mean(axis=0)
-        scale = _scale(rows, by_range=self.rescale)
-        rows = (rows - mean) / scale
-        # Both planes lie in the span of the samples, the smaller space when features are many.
-        basis = np.linalg.qr(rows.T)[0] if rows.shape[1] > len(rows) else np.eye(rows.shape[1])
-        rows = rows @ basis
-        fitted = []
-        for pair in class_pairs(len(self.classes_)):
-            involved = np.isin(labels, pair)
-            fitted.append(
-                fit_planes(
-                    rows[involved],
-                    labels[involved] == pair[1],
-                    columns=np.array([rows.shape[1]]),
-                    ridges=ridges,
-                    penalties=penalties,
-                    tolerance=tolerance,
-                )
-            )
-        planes = np.concatenate(fitted).reshape(-1, 1 + rows.shape[1])
-        if not np.isfinite(planes).all():
-            raise ValueError(f"ridge={self.ridge} is too small for these features; raise it.")
-        # The samples lie about 1 from the origin, so a plane this far has w = 0 but for rounding.
-        if penalties is not None and penalties[0] > 1 and np.abs(planes[:, 0]).max() > FAR:
-            warnings.warn(
-                f"With C={penalties[0]:g} these classes overlap too much for the twin SVM to find "
-                "a plane, and its predictions mean little. Use C=1 or less.",
-                stacklevel=2,
-            )
-        self.coef_ = planes[:, 1:] @ basis.T / scale
-        self.intercept_ = planes[:, 0] - self.coef_ @ mean
-        return self
-
-    def decision_function(self, X: ArrayLike) -> Floats:
-        """Return how much nearer a sample is to the plane of `classes_[1]` than to the other.
-
-        With more classes, return (samples, classes): the least such margin of each class.
-        """
-        scores = self._scores(X)
-        return scores[:, 1] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: ArrayLike) -> NDArray:
-        """Return the class of each sample."""
-        winners = self._scores(X).argmax(axis=1)
-        return self.classes_[winners]
-
-    def _scores(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, reset=False)
-        planes = np.column_stack([self.intercept_, self.coef_]).reshape(-1, 2, 1 + rows.shape[1])
-        return class_scores(nearer_plane(planes, rows).T, len(self.classes_))
-
-
-class GEPSVM(_NearerPlane):
+class GEPSVM(NearerPlane):
     """The generalised eigenvalue proximal SVM: a plane near each class and far from the other.
 
     With a class's samples in A and the other class's in B, its plane minimises::
@@ -105,6 +27,12 @@ class GEPSVM(_NearerPlane):
     ----------
     ridge : float, default=0.01
         Weight of the Tikhonov term, for features scaled to a total variance of 1.
+    kernel : {"linear", "rbf", "poly"}, default="linear"
+        x·y, exp(−gamma·‖x − y‖²) or (1 + gamma·x·y)^degree, on the centred and scaled features.
+        The planes, ‖w‖ and the distances are those of the kernel's own space, which is scaled to
+        a total variance of 1 for each pair of classes.
+    gamma : float, default=1.0
+    degree : int, default=3
     rescale : bool, default=True
         First divide each feature by its range, so that units do not matter. Turn this off for
         features that share a unit, such as principal components.
@@ -117,6 +45,9 @@ class GEPSVM(_NearerPlane):
     coef_ : ndarray of shape (2 * pairs, features)
         Each w, in the units of `X`: both planes of classes (0, 1), then of (0, 2), and so on.
         `abs(X @ coef_.T + intercept_)` is the distance to each plane in the scaled features.
+        With the linear kernel only.
+    dual_coef_ : ndarray of shape (2 * pairs, samples)
+        With another kernel, each w as a weighted sum of the training samples in its space.
     intercept_ : ndarray of shape (2 * pairs,)
 
     References
@@ -125,13 +56,31 @@ class GEPSVM(_NearerPlane):
     .. [2] Zhang and Wang (2015), PeerJ 3, e1251.
     """
 
-    def __init__(self, *, ridge: float = 0.01, rescale: bool = True, tol: float = 1e-10) -> None:
+    def __init__(
+        self,
+        *,
+        ridge: float = 0.01,
+        kernel: str = "linear",
+        gamma: float = 1.0,
+        degree: int = 3,
+        rescale: bool = True,
+        tol: float = 1e-10,
+    ) -> None:
         self.ridge = ridge
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
         self.rescale = rescale
         self.tol = tol
 
+    def _solve(self, rows: Floats, positive: Bools, *, columns: Indices, ridges: Floats) -> Floats:
+        tolerance = positive_number("tol", self.tol)
+        return fit_planes(
+            rows, positive, columns=columns, ridges=ridges, penalties=None, tolerance=tolerance
+        )
 
-class TwinSVM(_NearerPlane):
+
+class TwinSVM(NearerPlane):
     """The twin SVM: each class gets a plane near it that keeps the other class to one side.
 
     With a class's samples in A and the other class's in B, its plane minimises::
@@ -148,14 +97,14 @@ class TwinSVM(_NearerPlane):
         Penalty on the other class's margin. Above 1, classes that overlap much can give w = 0.
     ridge : float, default=0.003
         Weight of ‖w‖², for features scaled to a total variance of 1.
-    rescale : bool, default=True
+    kernel, gamma, degree, rescale
         As in `GEPSVM`.
     tol : float, default=1e-6
         The largest violation of the dual's optimality conditions that is accepted.
 
     Attributes
     ----------
-    classes_, coef_, intercept_
+    classes_, coef_, dual_coef_, intercept_
         As in `GEPSVM`.
 
     References
@@ -165,29 +114,90 @@ class TwinSVM(_NearerPlane):
     """
 
     def __init__(
-        self, *, C: float = 1.0, ridge: float = 0.003, rescale: bool = True, tol: float = 1e-6
+        self,
+        *,
+        C: float = 1.0,
+        ridge: float = 0.003,
+        kernel: str = "linear",
+        gamma: float = 1.0,
+        degree: int = 3,
+        rescale: bool = True,
+        tol: float = 1e-6,
     ) -> None:
         self.C = C
         self.ridge = ridge
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
         self.rescale = rescale
         self.tol = tol
 
-    def _penalties(self) -> Floats:
-        return _positive("C", self.C)
+    def _solve(self, rows: Floats, positive: Bools, *, columns: Indices, ridges: Floats) -> Floats:
+        penalties, tolerance = (
+            np.array([positive_number("C", self.C)]),
+            positive_number("tol", self.tol),
+        )
+        planes = fit_planes(
+            rows, positive, columns=columns, ridges=ridges, penalties=penalties, tolerance=tolerance
+        )
+        # The samples lie about 1 from the origin, so a plane this far has w = 0 but for rounding.
+        if self.C > 1 and np.abs(planes[..., 0]).max() > FAR:
+            warnings.warn(
+                f"With C={self.C:g} these classes overlap too much for the twin SVM to find "
+                "a plane, and its predictions mean little. Use C=1 or less.",
+                stacklevel=2,
+            )
+        return planes
 
 
-def _positive(name: str, value: float) -> Floats:
-    if not (isinstance(value, Real) and 0 < value < np.inf):
-        raise ValueError(f"{name} must be a positive number; got {value!r}.")
-    return np.array([value], dtype=np.float64)
+class LeastSquaresTwinSVM(NearerPlane):
+    """The twin SVM with squared errors, so that each plane is one linear system.
 
+    With a class's samples in A and the other class's in B, its plane minimises::
 
-def _scale(rows: Floats, *, by_range: bool) -> Floats:
-    """Return the divisors that give a total variance of 1, and that silence constant features.
+        mean_A (w·x + b)² + ridge·‖w‖² + C·mean_B (1 + w·x + b)²
 
-    Dividing by the standard deviation would magnify a feature that is seldom non-zero, and a
-    class in which it is always zero would lay its plane along that feature alone.
+    This follows [1]_, with means for sums and a ridge, as in `TwinSVM`. With C = 1 the two planes
+    are parallel, and the rule is a regularised linear discriminant.
+
+    Parameters
+    ----------
+    C : float, default=0.5
+        Weight of the other class's errors.
+    ridge : float, default=0.003
+        Weight of ‖w‖², for features scaled to a total variance of 1.
+    kernel, gamma, degree, rescale
+        As in `GEPSVM`.
+
+    Attributes
+    ----------
+    classes_, coef_, dual_coef_, intercept_
+        As in `GEPSVM`.
+
+    References
+    ----------
+    .. [1] Kumar and Gopal (2009), Expert Systems with Applications 36(4), 7535-7543.
     """
-    ranges = np.ptp(rows, axis=0)
-    units = np.where(ranges > 0, ranges if by_range else 1.0, np.inf)
-    return units * (np.linalg.norm((rows / units).std(axis=0)) or 1.0)
+
+    def __init__(
+        self,
+        *,
+        C: float = 0.5,
+        ridge: float = 0.003,
+        kernel: str = "linear",
+        gamma: float = 1.0,
+        degree: int = 3,
+        rescale: bool = True,
+    ) -> None:
+        self.C = C
+        self.ridge = ridge
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.rescale = rescale
+
+    def _solve(self, rows: Floats, positive: Bools, *, columns: Indices, ridges: Floats) -> Floats:
+        penalties = np.array([positive_number("C", self.C)])
+        return fit_least_squares_planes(
+            rows, positive, columns=columns, ridges=ridges, penalties=penalties
+        )

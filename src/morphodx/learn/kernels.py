@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
-from morphodx.learn.arrays import Floats
+from morphodx.learn.arrays import Floats, Indices
 
 # What a sample may lose, as a share of the largest squared length, when others stand in for it.
 RESIDUAL = 1e-10
@@ -49,7 +49,8 @@ class KernelMap:
     """
 
     kernel: Kernel
-    landmarks: Floats
+    train: Floats
+    basis: Indices
     factor: Floats
 
     @classmethod
@@ -60,12 +61,19 @@ class KernelMap:
             gram.T, tol=RESIDUAL * gram.diagonal().max(), overwrite_a=True
         )
         if rank == 0:  # every row is zero
-            return cls(kernel, train[:1], np.ones((1, 1))), np.zeros((len(train), 1))
+            return cls(kernel, train, np.array([0]), np.ones((1, 1))), np.zeros((len(train), 1))
         lower, order = np.tril(factor[:rank].T), pivots - 1
-        return cls(kernel, train[order[:rank]], lower[:rank].copy().T), lower[np.argsort(order)]
+        return cls(kernel, train, order[:rank], lower[:rank].copy().T), lower[np.argsort(order)]
 
     def __call__(self, rows: Floats) -> Floats:
-        return lapack.dtrtrs(self.factor, self.kernel(rows, self.landmarks).T, trans=1)[0].T
+        values = self.kernel(rows, self.train[self.basis])
+        return lapack.dtrtrs(self.factor, values.T, trans=1)[0].T
+
+    def expand(self, normals: Floats) -> Floats:
+        """Return each w as coefficients of the training rows: w·x = Σ coefficient·k(row, x)."""
+        coefficients = np.zeros((len(normals), len(self.train)))
+        coefficients[:, self.basis] = lapack.dtrtrs(self.factor, normals.T)[0].T
+        return coefficients
 
 
 def total_variance(rows: Floats) -> float:

@@ -57,4 +57,4 @@ def _moments(rows: Floats, positive: Bools) -> tuple[Floats, Floats]:
 
 def _solve(scatter: Floats, ridge: float, gap: Floats) -> Floats:
     scatter.flat[:: len(scatter) + 1] += ridge
-    return np.linalg.solve(scatter, gap)
+    return np.asarray(np.linalg.solve(scatter, gap), dtype=np.float64)

@@ -114,7 +114,7 @@ class LeastSquaresTwin(Ridged):
 
 @dataclass(frozen=True)
 class LeastSquares(Ridged):
-    grid: ClassVar[Grid] = {"ridge": (0.3, 0.03), "components": COMPONENTS}
+    grid: ClassVar[Grid] = {"ridge": (0.3, 0.01), "components": COMPONENTS}
 
     def solve(self, train: Floats, positive: Bools, rows: Floats, settings: Settings) -> Floats:
         columns = column_counts(train, settings)
@@ -124,17 +124,17 @@ class LeastSquares(Ridged):
 
 @dataclass(frozen=True)
 class RadialProximal(Radial, Proximal):
-    pass
+    grid: ClassVar[Grid] = {"ridge": (0.1,), "components": COMPONENTS}
 
 
 @dataclass(frozen=True)
 class RadialTwin(Radial, Twin):
-    pass
+    grid: ClassVar[Grid] = {"ridge": (0.03,), "components": COMPONENTS, "penalty": (0.3, 1)}
 
 
 @dataclass(frozen=True)
 class RadialLeastSquaresTwin(Radial, LeastSquaresTwin):
-    pass
+    grid: ClassVar[Grid] = {"ridge": (0.01,), "components": COMPONENTS, "penalty": (0.5,)}
 
 
 STEPS = {

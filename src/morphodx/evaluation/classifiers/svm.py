@@ -77,6 +77,9 @@ class PolynomialSVM(KernelSVM):
 
 @dataclass(frozen=True)
 class SigmoidSVM(KernelSVM):
+    # The kernel is indefinite. From about 0.5 the dual has several local optima.
+    gamma: float = setting(0.25, GAMMA)
+
     def kernel(self, gamma: float) -> Kernel:
         return Kernel("sigmoid", gamma)
 
