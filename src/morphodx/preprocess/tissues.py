@@ -20,12 +20,12 @@ from morphodx.runtime.kernels import kernel
 # Each cut is a share of the way up from the darker tissue's level, moved by the priors' log odds.
 _FLUID_CUT, _FLUID_PRIOR = 0.42, 0.07
 _WHITE_CUT = 0.45
-_WHITE_PRIOR = 0.05  # of white matter, not of the contrast: a clear scan needs the prior less
+_WHITE_PRIOR, _LOW_CONTRAST = 0.3, 0.17  # a clearer scan than this needs the prior less
 _FLUID_RAMP = 0.8  # a little short of the whole way, or noise in pure tissue would count as mix
 _OUTSIDE_BRAIN_PER_MM = 0.15  # dura and sinuses are as bright as cortex
 # The thin CSF around a shrunken hippocampus never reaches its own level, so it is cut sooner.
 _HIPPOCAMPUS_CUT, _HIPPOCAMPUS_RAMP = 0.65, 0.5
-_PERCENTILES = (10, 60, 50)  # mixed voxels brighten CSF and darken grey matter
+_PERCENTILES = (10, 58, 50)  # mixed voxels brighten CSF and darken grey matter
 _LEAST_CONTRAST = 0.05
 _PLANES_AT_ONCE = 4
 
@@ -46,6 +46,11 @@ def tissue_levels(t1: Floats32, near: Priors) -> tuple[Levels, float]:
         float(np.percentile(t1[region], rank))
         for region, rank in zip(regions, _PERCENTILES, strict=True)
     )
+    # The priors say only roughly where cortex is; its own intensities then settle its level.
+    cortex = t1[near.grey > 0.2][::3]
+    for _ in range(6):
+        between = cortex[(cortex > (csf + grey) / 2) & (cortex < (grey + white) / 2)]
+        grey = float(np.percentile(between, _PERCENTILES[1])) if between.size else grey
     if white <= 0:
         raise ScanError(NO_BRAIN)
     return Levels(csf / white, grey / white), white
@@ -98,6 +103,7 @@ def segment(
 def _cuts(near: Priors, levels: Levels) -> tuple[NDArray[np.floating], ...]:
     """Return the intensities that are half CSF, and half white matter."""
     fluid = np.clip(1 - near.grey - near.white, 0, 1)
+    white_prior = _WHITE_PRIOR * min(1, _LOW_CONTRAST / (1 - levels.grey)) ** 2
     only_white = np.maximum(-near.known_grey, 0)
     low = (
         _FLUID_CUT
@@ -106,7 +112,7 @@ def _cuts(near: Priors, levels: Levels) -> tuple[NDArray[np.floating], ...]:
     )
     high = (
         _WHITE_CUT
-        + _WHITE_PRIOR / (1 - levels.grey) * np.log((near.grey + 0.01) / (near.white + 0.01))
+        + white_prior * np.log((near.grey + 0.01) / (near.white + 0.01))
         + 4 * near.known_grey
     )
     return (

@@ -14,7 +14,7 @@ from morphodx.registration.greedy import Stage, greedy
 _STAGES = (Stage(20, 1.5, 0.6), Stage(20, 1.5, 0.5), Stage(14, 1.2, 0.45))  # at 8, 4 and 2 mm
 _TEMPLATE_WHITE = 0.87
 _TEMPLATE_CSF = 0.3  # of white matter: a stripped template gets it back around the brain
-_DARKEST, _BRIGHTEST = 0.25, 1.15  # so that bone, air and a skull strip look alike
+_DARKEST, _BRIGHTEST = 0.38, 1.15  # so that CSF, bone, air and a skull strip look alike
 _USUAL_CONTRAST = 0.84  # the 40th percentile of a brain over its 80th
 _RING_MM = 3.0
 _CORTEX_MM = 10.0
