@@ -27,9 +27,13 @@ def test_the_demo_finds_what_was_planted_and_says_that_it_is_simulated(tmp_path)
     assert "simulated" in result.stdout.lower()
     regions = pd.read_csv(tmp_path / "regions.tsv", sep="\t")
     planted = regions[regions["region"].isin([name for name, _, _ in PLANTED])]
-    assert set(planted[["region", "side", "direction"]].itertuples(index=False)) == set(PLANTED)
+    found = planted.set_index("source")[["region", "side", "direction"]]
+    assert set(found.loc[["displacement"]].itertuples(index=False)) == set(PLANTED)
+    assert found.loc[["grey_matter"]].query("region == 'Hippocampus'").to_numpy().tolist() == [
+        list(PLANTED[0])
+    ]
     results = json.loads((tmp_path / "results.json").read_text())
-    assert len(results["pipelines"]) == 6
+    assert len(results["pipelines"]) == 16
     for scores in results["pipelines"].values():
         assert all(set(scores[name]) == {"mean", "sd", "ci95"} for name in METRICS)
     assert results["pipelines"][results["headline"]]["auc"]["mean"] > 0.8

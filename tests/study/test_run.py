@@ -11,12 +11,13 @@ from morphodx import MorphodxError
 from morphodx.atlas import T88
 from morphodx.cohort import load_cohort
 from morphodx.cohort.simulate import simulate_cohort
+from morphodx.features.steps import displacement
 from morphodx.image.volume import Grid
 from morphodx.runtime.cache import Cache
 from morphodx.runtime.workers import Workers
-from morphodx.study import measure
+from morphodx.study.recipes import load_recipes
 from morphodx.study.run import run_study
-from morphodx.study.settings import make_settings
+from morphodx.study.settings import Settings
 
 # Coronal, with axes that run up, left and forward, and three different voxel sizes.
 SLAB = Grid(
@@ -25,7 +26,7 @@ SLAB = Grid(
 
 
 def study(table, *, jobs=2, cache=None, folds=4, repeats=2, **changes):
-    settings = make_settings((), changes, folds, repeats, 0)
+    settings = Settings(load_recipes("displacement", changes), folds, repeats)
     return run_study(
         load_cohort(table), settings, Workers(jobs), Cache(cache) if cache else Cache()
     )
@@ -70,8 +71,10 @@ def test_the_order_of_axes_in_the_files_changes_nothing(table):
 
 
 def test_only_a_changed_scan_or_setting_is_registered_again(table, tmp_path, monkeypatch):
-    calls, compute = [], measure.displacement_features
-    monkeypatch.setattr(measure, "displacement_features", lambda *a: calls.append(1) or compute(*a))
+    calls, compute = [], displacement.displacement_features
+    monkeypatch.setattr(
+        displacement, "displacement_features", lambda *a: calls.append(1) or compute(*a)
+    )
 
     def registered(**changes):
         calls.clear()

@@ -25,6 +25,7 @@ from morphodx.runtime.stopwatch import Stopwatch
 from morphodx.runtime.workers import Workers
 from morphodx.study.baselines import baselines
 from morphodx.study.copies import refuse_copies
+from morphodx.study.grey_matter import covariates_of
 from morphodx.study.ledger import Ledger
 from morphodx.study.results import Results
 from morphodx.study.scans import Prepared
@@ -43,7 +44,11 @@ def run_study(
     overrides: Mapping[str, Override] | None = None,
 ) -> Results:
     watch = Stopwatch()
-    _folds_of(cohort, settings)  # too few people is an error before any scan is read
+    # Too few people, or a missing covariate, is an error before any scan is read.
+    _folds_of(cohort, settings)
+    for recipe in settings.recipes:
+        if "voxel-test" in recipe.findings:
+            covariates_of(cohort, recipe.steps["voxel-test"].covariates)
     places = {row.scan: f"{row.scan} (row {row.row})" for row in cohort.scans.itertuples()}
     scans = survey_scans(places, workers, cache)
     ledger = Ledger(scans.frame)
