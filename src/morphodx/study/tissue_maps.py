@@ -20,6 +20,7 @@ from morphodx.study.map_names import (
     GREY,
     MODULATED,
     NATIVE_NAME,
+    MapName,
     head_size_files,
     intracranial_ml,
     parse_name,
@@ -70,6 +71,9 @@ def tissue_maps(scans: OneGrid, places: dict[str, str], cache: Cache) -> TissueM
     names = {scan: parse_name(scan) for scan in places}
     if not any(tissues.values()) and not any(names.values()):
         return None
+    kinds = {scan: contents.of(glance) for scan, glance in glances.items()}
+    if not any(tissues.values()) and T1 in kinds.values():
+        return None
     for scan, name in names.items():
         tissue = tissues[scan] or (name.tissue if name else GREY)
         if tissue != GREY:
@@ -77,42 +81,45 @@ def tissue_maps(scans: OneGrid, places: dict[str, str], cache: Cache) -> TissueM
                 f"{places[scan]} is a {tissue} map. Give grey-matter maps (such as mwc1 or mwp1) "
                 "or T1 images."
             )
-    kinds = {scan: contents.of(glance) for scan, glance in glances.items()}
-    if GREY not in kinds.values() and T1 in kinds.values():
-        return None
     words = {T1: "a T1 image", GREY: "a grey-matter map"}
     _require_alike("kinds of scan", {s: words[k] for s, k in kinds.items() if k in words}, places)
 
     makers = {s: f"made by {n.producer}" if n else "of an unknown maker" for s, n in names.items()}
     _require_alike("producers", makers, places)
     _require_alike("modulations", {s: n.modulation for s, n in names.items() if n}, places)
+    roughness = {scan: glances[scan].roughness for scan in places if tissues[scan]}
+    is_smoothed = _are_smoothed(names, roughness, places)
+    head_sizes = {scan: head_size_files(scan) for scan in places}
+    if not all(head_sizes.values()):
+        head_sizes = {}
+
+    first, name = next(iter(names.items()))
+    facts = [f"Grey-matter map {makers[first]}", *([name.modulation] if name else [])]
+    facts.append("smoothed already" if is_smoothed else "not smoothed by its maker")
+    if head_sizes:
+        facts.append("divided by intracranial volume")
+    elif name is None or name.modulation == MODULATED:
+        facts.append("head size not removed, since not every scan has an intracranial volume")
+    frame, grey_template = _frame_of(scans, first)
+    return TissueMaps(
+        frame, grey_template, scans.content_keys, head_sizes, is_smoothed, "; ".join(facts), cache
+    )
+
+
+def _are_smoothed(
+    names: Mapping[str, MapName | None], roughness: dict[str, float], places: dict[str, str]
+) -> bool:
+    """Either the names or the content can say so, and neither may differ between scans."""
     marks = {scan: name.smoothing for scan, name in names.items() if name}
     by_name = {s: f"smoothed ({m.strip('_')})" if m else "not smoothed" for s, m in marks.items()}
-    _require_alike("smoothings", by_name, places)
-    roughness = {scan: glances[scan].roughness for scan in places if tissues[scan]}
     by_content = {
         scan: "smoothed" if value < _SMOOTH else "not smoothed"
         for scan, value in roughness.items()
         if not _SURELY_SMOOTH < value < _SURELY_ROUGH
     }
+    _require_alike("smoothings", by_name, places)
     _require_alike("smoothings", by_content, places)
-
-    frame, grey_template = _frame_of(scans, next(iter(places)))
-    is_smoothed = any(marks.values()) or bool(np.median([*roughness.values()] or 1) < _SMOOTH)
-    head_sizes = {scan: head_size_files(scan) for scan in places}
-    if not all(head_sizes.values()):
-        head_sizes = {}
-    first = next(iter(places))
-    name = names[first]
-    facts = [f"Grey-matter map {makers[first]}", *([name.modulation] if name else [])]
-    facts.append("smoothed already" if is_smoothed else "not smoothed")
-    if head_sizes:
-        facts.append("divided by intracranial volume")
-    elif name is None or name.modulation == MODULATED:
-        facts.append("head size not removed, since some scans have no intracranial volume")
-    return TissueMaps(
-        frame, grey_template, scans.content_keys, head_sizes, is_smoothed, "; ".join(facts), cache
-    )
+    return any(marks.values()) or bool(np.median([*roughness.values()] or 1) < _SMOOTH)
 
 
 def refuse_maps_among_heads(places: dict[str, str]) -> None:
