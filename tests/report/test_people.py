@@ -30,6 +30,17 @@ def test_the_misclassified_are_ranked_by_their_share_of_repeats(small_study):
     assert (table["taken_for"] != table["label"]).all()
 
 
+def test_a_scan_is_wrong_only_in_the_repeats_that_tested_it(small_study):
+    cohort, headline = small_study.cohort, small_study.headline
+    fold, predicted = np.full((2, 3, 24), -1)
+    fold[0, 2], predicted[0, 2] = 0, 1 - cohort.classes.index(cohort.scans["label"][2])
+    outcome = replace(small_study.outcomes[headline], fold=fold, predicted=predicted)
+
+    table = people.misclassified(replace(small_study, outcomes={headline: outcome}))
+
+    assert dict(table["share"]) == {2: 1}
+
+
 def test_the_gallery_of_a_large_study_keeps_only_the_worst(small_study):
     qc = pd.concat([small_study.qc] * 100, ignore_index=True)
     qc.loc[len(qc) - 1, "qc"] = "fail"

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from morphodx.cohort import Exclusion, load_cohort
-from morphodx.report import answer, write_study
+from morphodx.report import STUDY_FILES, answer, write_study
 from morphodx.runtime.cache import Cache
 from morphodx.runtime.workers import Workers
 from morphodx.study.run import run_study
@@ -60,12 +60,23 @@ def test_files_hold_the_results(written):
         "regions": len(results.regions),
         "regions_tested": len(results.tested_regions),
         "demographics": len(results.demographics),
+        "cohort_tests": len(results.cohort_tests),
+        "clusters": len(results.grey_matter.clusters),
         "qc": 24,
         "excluded": 1,
     }
     assert {path.stem: len(pd.read_csv(path, sep="\t")) for path in folder.glob("*.tsv")} == rows
     change = nib.load(folder / "maps" / "volume_change_percent.nii.gz")
     np.testing.assert_array_equal(change.get_fdata(), results.displacement.volume_change_percent)
+
+
+def test_every_file_is_announced(written):
+    folder = written[1]
+
+    names = {path.relative_to(folder).as_posix() for path in folder.rglob("*.*")}
+
+    assert names <= set(STUDY_FILES)
+    assert {name for name in STUDY_FILES if name.startswith("figures/")} <= names
 
 
 def test_the_report_opens_with_the_answer_and_shows_every_figure(written):
@@ -131,5 +142,60 @@ def test_single_slices_of_three_oddly_named_classes_in_one_repeat(small_table, t
     report, people_page = Page(out / "report.html"), Page(out / "people.html")
     assert "script" not in report.tags | people_page.tags
     assert table["participant_id"][0] in people_page.text
-    for words in (*HOSTILE, "No region differs", "no reproduction", "no SD", "class by class"):
+    for words in (*HOSTILE, "No region differs", "no reproduction", "no SD", "pair by pair"):
         assert words in report.text
+    assert {path.relative_to(out).as_posix() for path in out.rglob("*.*")} <= set(STUDY_FILES)
+
+
+def report_of(results, folder):
+    figures = write_study(results, folder)
+    return " ".join(Page(folder / "report.html").text.split()), figures
+
+
+def test_a_map_with_nothing_significant_says_so_and_is_still_drawn(small_study, tmp_path):
+    found = small_study.grey_matter
+    nothing = replace(
+        found,
+        contrasts=(replace(found.main, t=0 * found.main.t, thresholded=0 * found.main.t),),
+        clusters=found.clusters.head(0),
+        regions=found.regions.assign(significant=False),
+    )
+
+    text, figures = report_of(
+        replace(small_study, grey_matter=nothing, displacement=None), tmp_path
+    )
+
+    assert "Grey matter did not differ significantly" in text
+    assert "no voxel is significant" in text
+    assert "Where: displacement" not in text
+    for name in ("grey_rendering", "grey_montage", "grey_by_slice"):
+        assert "No voxel is significant" in [each.get_text() for each in figures[name].texts]
+
+
+def test_a_ranked_hold_out_without_maps_shows_only_what_ran(small_study, tmp_path):
+    recipe = replace(small_study.settings.recipes[1], name="<b>患者 $x^{$", ranked=True)
+    results = replace(
+        small_study,
+        settings=Settings((recipe,), repeats=3, holdout=0.25),
+        headline=recipe.headline,
+        outcomes={name: small_study.outcomes[name] for name in recipe.pipelines},
+        gains={},
+        skipped={"stress+pca+svm": "it needs <i>T1 images"},
+        displacement=None,
+        grey_matter=None,
+    )
+
+    text, figures = report_of(results, tmp_path)
+
+    assert set(figures) == {"scores", "roc", "confusion", "contribution"}
+    assert not (tmp_path / "clusters.tsv").exists()
+    for words in (
+        f"The best of {len(recipe.pipelines)} is flattered",
+        "Recipe <b>患者 $x^{$, ranked",
+        "stress+pca+svmIt needs <i>T1 images.",
+        "3 splits with 25% held out",
+        "Does kernel PCA beat PCA?",
+    ):
+        assert words in text
+    for words in ("Where:", "2015 paper", "-fold", "key slices", "displacement"):
+        assert words not in text

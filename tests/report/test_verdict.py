@@ -5,6 +5,7 @@ import pytest
 from morphodx.cohort import Exclusion
 from morphodx.evaluation import Estimate
 from morphodx.report import answer
+from morphodx.report.verdict import paragraphs
 
 
 def with_score(results, mean, low, high):
@@ -27,7 +28,7 @@ def test_an_interval_above_chance_is_called_better_than_chance(small_study):
 
 @pytest.mark.parametrize("score", [(0.7, 0.5, 0.9), (0.3, 0.2, 0.4)])
 def test_any_other_interval_claims_nothing(small_study, score):
-    text = answer(with_score(small_study, *score))
+    text = paragraphs(with_score(small_study, *score))[0]
 
     assert "was not shown to tell" in text
     assert "better than chance" not in text
@@ -70,6 +71,27 @@ def test_no_test_is_not_reported_as_no_difference(small_study):
     text = answer(with_regions(small_study, small_study.displacement.regions.head(0)))
 
     assert "too few people or regions to test" in text
+
+
+def test_each_recipe_has_its_say(small_study):
+    grey = small_study.settings.recipes[1].headline
+    score = small_study.outcomes[grey].metrics["balanced_accuracy"].mean
+
+    assert f"grey-matter recipe scored {score:.1%}" in answer(small_study)
+    alone = answer(replace(small_study, headline=grey, displacement=None))
+    assert alone.startswith("In 24 simulated people, grey matter ")
+    assert "By displacement" not in alone
+
+
+def test_an_uncorrected_map_is_called_that(small_study):
+    found = small_study.grey_matter
+    found = replace(
+        found,
+        step=replace(found.step, correction="none"),
+        contrasts=(replace(found.main, thresholded=found.main.t),),
+    )
+
+    assert "not corrected" in answer(replace(small_study, grey_matter=found))
 
 
 def test_failed_scans_are_counted_apart_from_rows_not_selected(small_study):

@@ -91,7 +91,7 @@ def significance(step: VoxelTest) -> str:
     extent = f", in a cluster of at least {step.min_cluster_mm3:,g} mm³" * (
         step.min_cluster_mm3 > 0
     )
-    return f"{measure[step.correction]} below {step.alpha:g}{extent}"
+    return f"{measure[step.correction]} of at most {step.alpha:g}{extent}"
 
 
 def chosen_heights_mm(grey: Grey, frame: Frame) -> tuple[float, float] | None:

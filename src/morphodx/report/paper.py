@@ -39,3 +39,7 @@ def field_of_view_mm(results: Results) -> float:
     """Return the scans' extent where they are thinnest."""
     grid = results.frame.grid
     return float((grid.spacing_mm * grid.shape).min())
+
+
+def is_slab(results: Results) -> bool:
+    return field_of_view_mm(results) < SPAN_MM

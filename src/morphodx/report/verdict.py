@@ -15,20 +15,22 @@ _EVIDENCE = {"grey": "grey matter", "t1": "T1 intensity", "texture": "image text
 
 def answer(results: Results) -> str:
     """Return how well the classes were told apart, how sure that is, and where they differ."""
-    return " ".join(sentences(results))
+    return " ".join(paragraphs(results))
 
 
-def sentences(results: Results) -> list[str]:
-    parts = (
-        _how_well(results),
-        _against_baselines(results),
-        *(_other_recipe(results, name) for name in headlines(results)[1:]),
-        results.displacement and _where_displaced(results.displacement.regions, results.cohort),
-        results.grey_matter and _where_grey(results.grey_matter),
-        _skipped(results),
-        _caveat(results),
+def paragraphs(results: Results) -> list[str]:
+    displacement, grey = results.displacement, results.grey_matter
+    others = [_other_recipe(results, name) for name in headlines(results)[1:]]
+    sentences = (
+        [_how_well(results)],
+        [_against_baselines(results), *others, _skipped(results)],
+        [
+            _where_grey(grey) if grey else "",
+            _where_displaced(displacement.regions, results.cohort) if displacement else "",
+            _caveat(results),
+        ],
     )
-    return [part for part in parts if part]
+    return [" ".join(filter(None, part)) for part in sentences if any(part)]
 
 
 def standing(estimate: Estimate, level: float = 0.0) -> str:
@@ -136,8 +138,9 @@ def _region(row: pd.Series) -> str:
     side = f"{row['side']} " if row["side"] in ("left", "right") else ""
     name = f"the {side}{row['region'].lower()}"
     if row["direction"] in ("larger", "smaller"):
-        return f"{name} ({abs(row['volume_change_percent']):.0f}% {row['direction']})"
-    return name
+        size = round(abs(row["volume_change_percent"]))
+        return f"{name} ({size or 'under 1'}% {row['direction']})"
+    return name + " (partly smaller, partly larger)" * (row["direction"] == "mixed")
 
 
 def _skipped(results: Results) -> str:

@@ -6,7 +6,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib.figure import Figure
 
-from morphodx.features.slices import default_axis, slice_positions_mm
+from morphodx.features.slices import slice_positions_mm
 from morphodx.image.volume import PLANES, Volume
 from morphodx.report.figures.colours import Scale, Values
 from morphodx.report.figures.montage import Montage, colour_bar
@@ -22,12 +22,13 @@ from morphodx.report.figures.sheet import (
 from morphodx.report.figures.view import View, position_label
 from morphodx.report.figures.whole_brain import MIDLINE, SHAPE, Image, WholeBrain, on_box
 from morphodx.report.method import chosen_heights_mm, steps_behind
+from morphodx.report.paper import is_slab
 from morphodx.report.words import millimetres
 from morphodx.study.grey_findings import Contrast, GreyMatterFindings
 from morphodx.study.results import Results
 
 _EVERY, _ENOUGH_TILES = 4, 12  # the paper's montage has every fourth slice
-_LEFT, _GAP, _TITLE, _FOOTER = 0.75, 0.06, 0.28, 0.62
+_SIDE, _GAP, _TITLE, _FOOTER = 2.4, 0.06, 0.28, 0.62
 _NOTHING = "No voxel is significant"
 # Title, the axis looked along, its slices from the eye inward, and whether the picture is mirrored.
 _SURFACES = (
@@ -56,15 +57,17 @@ def draw(results: Results) -> dict[str, Figure]:
     brain = WholeBrain.around(found.frame.grid, found.frame.space)
     significant = on_box(Volume(found.main.thresholded, found.frame.grid))
     band_mm = chosen_heights_mm(steps_behind(results, "voxel-test")["grey"], found.frame)
+    extent_mm = found.frame.grid.spacing_mm * found.frame.grid.shape
+    axis = int(extent_mm.argmin()) if is_slab(results) else PLANES.index("axial")
     return {
         "grey_overlay": _overlay(found, names, brain, scale),
         "grey_rendering": _rendering(significant, names[0], brain, scale),
-        "grey_montage": _montage(found, names[0], scale),
+        "grey_montage": _montage(found, axis, names[0], scale),
         "grey_by_slice": _by_slice(found, names, band_mm),
     }
 
 
-def peak_mm(found: GreyMatterFindings) -> Values:
+def _peak_mm(found: GreyMatterFindings) -> Values:
     """Return the strongest significant voxel; failing that, the strongest of all."""
     t = found.main.thresholded if found.main.thresholded.any() else found.main.t
     strength = np.where(found.mask, np.abs(t), -1)
@@ -74,7 +77,7 @@ def peak_mm(found: GreyMatterFindings) -> Values:
 def _overlay(
     found: GreyMatterFindings, names: list[str], brain: WholeBrain, scale: Scale
 ) -> Figure:
-    grid, space, peak = found.frame.grid, found.frame.space.name, np.rint(peak_mm(found))
+    grid, space, peak = found.frame.grid, found.frame.space.name, np.rint(_peak_mm(found))
     maps = {f"{names[0]}, every voxel": found.main.t} | {
         f"{name}, {'significant' if each.thresholded.any() else 'none significant'}": (
             each.thresholded
@@ -116,21 +119,18 @@ def _rendering(significant: Values, name: str, brain: WholeBrain, scale: Scale) 
 
 
 def _tiles(rows: dict[str, list[Tile]], scale: Scale, *, titled_rows: bool) -> Sheet:
-    """Draw three views a row. Axial ones, which are the tallest, lose their empty ends."""
-    height_mm = SHAPE.max()
-    inches_per_mm = (WIDTH - 2 * _LEFT - 2 * _GAP) / (3 * SHAPE.max()) * 0.88
-    side = inches_per_mm * height_mm
-    left, pitch = (WIDTH - 3 * side - 2 * _GAP) / 2, side + (_TITLE if titled_rows else _GAP)
-    bottom = _TITLE + (len(rows) - 1) * pitch + side
+    """Draw three square views a row."""
+    left, pitch = (WIDTH - 3 * _SIDE - 2 * _GAP) / 2, _SIDE + (_TITLE if titled_rows else _GAP)
+    bottom = _TITLE + (len(rows) - 1) * pitch + _SIDE
     sheet = Sheet(bottom + _FOOTER)
     for row, (label, tiles) in enumerate(rows.items()):
         top = _TITLE + row * pitch
-        size = min(8.5, 125 * side / len(label))
-        sheet.text(left - 0.13, top + side / 2, label, rotation=90, size=size, color=MUTED)
+        size = min(8.5, 125 * _SIDE / len(label))
+        sheet.text(left - 0.13, top + _SIDE / 2, label, rotation=90, size=size, color=MUTED)
         for column, (title, axis, image, is_mirrored) in enumerate(tiles):
-            box = Box(left + column * (side + _GAP), top, side, side)
+            box = Box(left + column * (_SIDE + _GAP), top, _SIDE, _SIDE)
             values, anatomy = (_squared(each) for each in image)
-            view = View(axis, np.ones(2), (slice(0, height_mm),) * 2)
+            view = View(axis, np.ones(2), (slice(0, SHAPE.max()),) * 2)
             order = -1 if is_mirrored else 1
             sheet.picture(box, view.upright(scale.paint(values, anatomy))[:, ::order])
             sheet.sides(box, view.sides[::order])
@@ -151,18 +151,15 @@ def _name(sheet: Sheet, name: str, *, is_empty: bool) -> None:
         sheet.text(WIDTH / 2 + 1.4, y, _NOTHING, ha="left", weight="bold")
 
 
-def montage_slices(found: GreyMatterFindings) -> tuple[int, Values]:
-    """Return every fourth axial slice; of a slab, slices in its own plane, closer if it is thin."""
-    grid = found.frame.grid
-    is_slab = (grid.spacing_mm * grid.shape).min() < SHAPE.min() / 2
-    axis = default_axis(grid) if is_slab else PLANES.index("axial")
+def montage_slices(found: GreyMatterFindings, axis: int) -> Values:
+    """Return every fourth slice that was tested, or closer ones where there are few."""
     tested = np.flatnonzero(np.moveaxis(found.mask, axis, 0).any(axis=(1, 2)))
     step = int(np.clip(len(tested) // _ENOUGH_TILES, 1, _EVERY))
-    return axis, tested[(len(tested) - 1) % step // 2 :: step]
+    return tested[(len(tested) - 1) % step // 2 :: step]
 
 
-def _montage(found: GreyMatterFindings, name: str, scale: Scale) -> Figure:
-    frame, (axis, indices) = found.frame, montage_slices(found)
+def _montage(found: GreyMatterFindings, axis: int, name: str, scale: Scale) -> Figure:
+    frame, indices = found.frame, montage_slices(found, axis)
     view = View.around(frame.reach.any(axis), axis, np.delete(frame.grid.spacing_mm, axis))
     columns = min(len(indices), 5 if len(indices) <= 15 else 7)
     montage = Montage(view, math.ceil(len(indices) / columns), columns, titled_rows=True)
@@ -190,15 +187,14 @@ def _by_slice(
         for label, counts, dashes in _counts(contrast):
             axes.stairs(counts, edges_mm, color=colour, ls=dashes, lw=1.4, label=f"{name}: {label}")
             most = max(most, counts.max())
-    if most:
+    if found.main.thresholded.any():
         x_mm = z_mm[found.main.voxels_by_slice().sum(axis=1).argmax()]
-        if found.main.thresholded.any():
-            axes.axvline(x_mm, color=MUTED, lw=0.7, ls=":", label=f"Most, at {millimetres(x_mm)}")
-    else:
+        axes.axvline(x_mm, color=MUTED, lw=0.7, ls=":", label=f"Most, at {millimetres(x_mm)}")
+    if not most:
         sheet.text(box.centre, box.middle, _NOTHING, weight="bold")
     tested_mm = z_mm[found.mask.any(axis=(0, 1))]
     axes.set(xlim=(tested_mm[0] - 2 * half_mm, tested_mm[-1] + 2 * half_mm))
-    axes.set(ylim=(0, 1.06 * max(most, 1)), ylabel="Significant voxels")
+    axes.set(ylim=np.array([-0.02, 1.06]) * max(most, 1), ylabel="Significant voxels")
     axes.set_xlabel(f"Axial slice, {found.frame.space.name} z (mm)")
     axes.yaxis.set_label_coords(-0.58 / box.width, 0.5)
     axes.locator_params(nbins=6, integer=True)
@@ -209,4 +205,7 @@ def _by_slice(
 def _counts(contrast: Contrast) -> list[tuple[str, Values, str]]:
     counts = contrast.voxels_by_slice()
     less, more = counts["smaller"].to_numpy(), counts["larger"].to_numpy()
-    return [("less", less, "-"), *([("more", more, "--")] if more.any() else [])]
+    return [
+        ("less" if less.any() else "none less", less, "-"),
+        *([("more", more, "--")] if more.any() else []),
+    ]
