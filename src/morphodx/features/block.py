@@ -1,7 +1,9 @@
 """A scans × columns array on disk."""
 
+import os
 import tempfile
 from pathlib import Path
+from threading import Lock
 from types import TracebackType
 from typing import Self
 
@@ -22,6 +24,7 @@ class FeatureBlock:
     def __init__(self, group_sizes: NDArray[np.intp], folder: Path) -> None:
         self._edges = np.concatenate([[0], np.cumsum(group_sizes)])
         self._rows = 0
+        self._reading = Lock()
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 (closed by __exit__)
 
     def __enter__(self) -> Self:
@@ -33,8 +36,8 @@ class FeatureBlock:
         self._file.close()
 
     def append(self, row: Floats32) -> None:
+        self._file.seek(0, os.SEEK_END)
         self._file.write(np.ascontiguousarray(row, np.float32).data)
-        self._file.flush()
         self._rows += 1
 
     @property
@@ -43,8 +46,14 @@ class FeatureBlock:
 
     def read(self, start: int, stop: int) -> Floats32:
         """Return some consecutive columns of every row."""
-        # Mapped afresh, so that pages already read stop counting as our memory.
-        return np.array(np.memmap(self._file, np.float32, "r", shape=self.shape)[:, start:stop])
+        # Not through a memory map, whose pages around each row would all count as our memory.
+        rows, columns = self.shape
+        strip = np.empty((rows, min(stop, columns) - start), np.float32)
+        with self._reading:
+            for row in range(rows):
+                self._file.seek((row * columns + start) * strip.itemsize)
+                self._file.readinto(strip[row].data)
+        return strip
 
     def gram(self, group: int) -> Floats:
         """Return the inner products of the rows over one group of columns."""

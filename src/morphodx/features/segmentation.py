@@ -24,6 +24,7 @@ _STAGES = (Stage(20, 1.5, 0.6), Stage(20, 1.5, 0.5), Stage(10, 1.2, 0.45))  # at
 _USUAL_LEVELS = (0.4, 0.77, 1.0)
 _DARKEST, _BRIGHTEST = 0.3, 1.15  # so that CSF, bone and a skull strip look alike
 _RING_MM = 3.0  # around the template's brain: it counts in the warp, and may hold cortex
+_THIN_WARP_SIGMA_MM = 8.0
 _DENOISE_MM = 0.5  # sigma
 
 
@@ -44,6 +45,9 @@ def segment_view(t1: Floats32, view: View) -> tuple[Floats32, Floats32]:
     grey = view.to_work(tissues[0] * np.float32(1 / 255))
 
     spacing_mm = view.work_grid.spacing_mm
+    if view.is_thin:
+        # A fine warp within one plane piles up grey matter wherever a sulcus is wide.
+        field = smoothed(field, _THIN_WARP_SIGMA_MM / spacing_mm[1:].mean())
     warp_mm = invert(np.moveaxis(field, 0, -1) * spacing_mm.astype(np.float32), spacing_mm)
     ratio = np.maximum(jacobian_determinant(warp_mm, spacing_mm), 0)
     return warp(grey, warp_mm, spacing_mm) * ratio, warp_mm

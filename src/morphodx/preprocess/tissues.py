@@ -36,6 +36,11 @@ class Levels(NamedTuple):
     csf: float
     grey: float
 
+    @property
+    def sulcal_csf(self) -> float:
+        """Membranes and vessels keep the CSF beside cortex brighter than a dark ventricle's."""
+        return max(self.csf, 0.45 * self.grey)
+
 
 def tissue_levels(t1: Floats32, near: Priors) -> tuple[Levels, float]:
     """Return the levels, and white matter's own intensity."""
@@ -75,7 +80,7 @@ def segment(
     contrast = levels.grey - levels.csf
     ramps = np.array(
         [
-            _FLUID_RAMP * contrast,
+            _FLUID_RAMP * (levels.grey - levels.sulcal_csf),
             1 - levels.grey,
             levels.csf + _HIPPOCAMPUS_CUT * contrast,
             _HIPPOCAMPUS_RAMP * contrast,
@@ -109,14 +114,19 @@ def _cuts(near: Priors, levels: Levels) -> tuple[NDArray[np.floating], ...]:
         _FLUID_CUT
         + _FLUID_PRIOR * np.log((fluid + 0.02) / (1.02 - fluid))
         + _OUTSIDE_BRAIN_PER_MM * np.maximum(near.from_brain_mm, 0)
+        + (_HIPPOCAMPUS_CUT - _FLUID_CUT) * np.minimum(near.hippocampus / 0.3, 1)
     )
     high = (
         _WHITE_CUT
         + white_prior * np.log((near.grey + 0.01) / (near.white + 0.01))
         + 4 * near.known_grey
+        # A healthy hippocampus is brighter than cortex.
+        + 3 * np.clip(2 * near.hippocampus - 0.6, 0, 1)
     )
+    beside_grey = levels.sulcal_csf + (levels.grey - levels.sulcal_csf) * low
+    beside_white = levels.csf + (1 - levels.csf) * _WHITE_CUT
     return (
-        levels.csf + (levels.grey - levels.csf) * low + (1 - levels.grey) / 2 * only_white,
+        beside_grey + (beside_white - beside_grey) * only_white,
         levels.grey + (1 - levels.grey) * high,
     )
 

@@ -10,6 +10,7 @@ DEMOGRAPHICS = "baseline:demographics"
 BRAIN_VOLUME = "baseline:brain-volume"
 
 _FRACTIONS = {
+    Kind.MAP: "Uses the total grey matter of each map.",
     Kind.RAW: "Uses grey and white matter as a share of intracranial volume.",
     Kind.ALIGNED: "Uses the share of the brain's outline that is tissue in each scan.",
 }

@@ -20,7 +20,7 @@ from morphodx.evaluation import (
     paired_difference,
 )
 from morphodx.runtime.cache import Cache
-from morphodx.runtime.errors import MorphodxError
+from morphodx.runtime.errors import MorphodxError, ScanError
 from morphodx.runtime.stopwatch import Stopwatch
 from morphodx.runtime.workers import Workers
 from morphodx.study.baselines import baselines
@@ -57,7 +57,12 @@ def run_study(
         prepared = scans.prepare(scan)
         images, decision = prepared.images, (overrides or {}).get(scan)
         verdict = prepared.verdict.overruled(decision, has_result=images is not None)
-        measured = workload.measure(images) if images and verdict.qc != "fail" else None
+        measured = None
+        if images and verdict.qc != "fail":
+            try:
+                measured = workload.measure(images)
+            except ScanError as error:
+                verdict = replace(verdict, qc="fail", reason=str(error))
         return replace(prepared, verdict=verdict), measured
 
     with Workload(settings.recipes, scans.frame, scans.kind, cache.folder) as workload:
