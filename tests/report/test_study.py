@@ -192,7 +192,7 @@ def test_a_ranked_hold_out_without_maps_shows_only_what_ran(small_study, tmp_pat
     for words in (
         f"The best of {len(recipe.pipelines)} is flattered",
         "Recipe <b>患者 $x^{$, ranked",
-        "stress+pca+svmIt needs <i>T1 images.",
+        "It needs <i>T1 images: stress+pca+svm",
         "3 splits with 25% held out",
         "Does kernel PCA beat PCA?",
     ):

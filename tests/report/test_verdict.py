@@ -83,6 +83,14 @@ def test_each_recipe_has_its_say(small_study):
     assert "By displacement" not in alone
 
 
+def test_the_winner_of_a_ranking_is_named_with_a_warning(small_study):
+    recipe = replace(small_study.settings.recipes[0], ranked=True)
+    results = replace(small_study, settings=replace(small_study.settings, recipes=(recipe,)))
+
+    assert "came first" not in answer(with_score(results, 1.01, 0.9, 1.1))
+    assert "the best of many is flattered" in answer(with_score(results, 0, 0, 0.1))
+
+
 def test_an_uncorrected_map_is_called_that(small_study):
     found = small_study.grey_matter
     found = replace(

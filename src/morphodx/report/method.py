@@ -109,4 +109,4 @@ def grey_extent(grey: Grey, frame: Frame) -> str:
     if chosen_heights_mm(grey, frame) is None:
         return "the whole field of view"
     low, high = map(millimetres, TEMPORAL_MM)
-    return f"the axial slices from MNI z = {low} to {high}"
+    return f"MNI z = {low} to {high}, the span of 20 axial slices of 1.5 mm"

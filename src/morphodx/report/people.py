@@ -24,8 +24,8 @@ _THUMBNAIL_PIXELS = 176
 
 def page_content(results: Results) -> dict[str, Any]:
     found, scans = results.displacement, results.cohort.scans.set_index("scan")
-    frame, axis = results.frame, default_axis(results.frame.grid)
-    view = View.around(frame.reach.any(axis), axis, np.delete(frame.grid.spacing_mm, axis))
+    axis = default_axis(results.frame.grid)
+    view = View.of_frame(results.frame, axis)
     examples = {s: example_figure(found, s) for s in found.examples} if found else {}
     shown = worst_first(results.qc).head(MAX_THUMBNAILS)
     pictures = results.pictures

@@ -4,7 +4,7 @@ import pandas as pd
 
 from morphodx.cohort import Cohort
 from morphodx.evaluation import Estimate
-from morphodx.report.lineup import METRIC, headlines
+from morphodx.report.lineup import METRIC, Group, groups, headlines
 from morphodx.report.words import baseline_title, counted, listed, percent
 from morphodx.study.grey_findings import GreyMatterFindings
 from morphodx.study.results import Results
@@ -21,9 +21,10 @@ def answer(results: Results) -> str:
 def paragraphs(results: Results) -> list[str]:
     displacement, grey = results.displacement, results.grey_matter
     others = [_other_recipe(results, name) for name in headlines(results)[1:]]
+    best = [_best_of_many(results, group) for group in groups(results) if group.ranked]
     sentences = (
         [_how_well(results)],
-        [_against_baselines(results), *others, _skipped(results)],
+        [_against_baselines(results), *others, *best, _untested(results), _skipped(results)],
         [
             _where_grey(grey) if grey else "",
             _where_displaced(displacement.regions, results.cohort) if displacement else "",
@@ -45,6 +46,10 @@ def chance(results: Results) -> float:
 
 def failed_scans(results: Results) -> int:
     return int((results.qc["qc"] == "fail").sum())
+
+
+def untested_scans(results: Results) -> int:
+    return int((results.outcomes[results.headline].fold < 0).all(axis=0).sum())
 
 
 def _how_well(results: Results) -> str:
@@ -77,6 +82,22 @@ def _other_recipe(results: Results, headline: str) -> str:
         f"The headline of the {recipe.name} recipe scored {_figure(estimate)}, which is "
         f"{'' if is_above else 'not shown to be '}better than chance."
     )
+
+
+def _best_of_many(results: Results, group: Group) -> str:
+    best, count = group.pipelines[0], len(group.pipelines)
+    if best in headlines(results):
+        return ""
+    return (
+        f"Of {count} ranked pipelines, {best} came first "
+        f"({percent(results.outcomes[best].metrics[METRIC].mean, 1)}), but the best of many is "
+        "flattered."
+    )
+
+
+def _untested(results: Results) -> str:
+    count = untested_scans(results)
+    return f"The hold-out never tested {counted(count, 'scan')}." if count else ""
 
 
 def _evidence(pipeline: str) -> str:

@@ -1,6 +1,7 @@
 """Where grey matter differs: the figures of Wang et al. (2021)."""
 
 import math
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
@@ -29,6 +30,7 @@ from morphodx.study.results import Results
 
 _EVERY, _ENOUGH_TILES = 4, 12  # the paper's montage has every fourth slice
 _SIDE, _GAP, _TITLE, _FOOTER = 2.4, 0.06, 0.28, 0.62
+_LEAST_T = 6  # a scale fitted to noise would paint it in the strongest colours
 _NOTHING = "No voxel is significant"
 # Title, the axis looked along, its slices from the eye inward, and whether the picture is mirrored.
 _SURFACES = (
@@ -54,6 +56,7 @@ def draw(results: Results) -> dict[str, Figure]:
     labels = class_labels(results.cohort.classes)
     names = [f"{labels[each.patient]} − {labels[each.control]}" for each in found.contrasts]
     scale = Scale.fitted("t (blue: less grey matter)", found.main.t[found.mask], signed=True)
+    scale = replace(scale, limit=max(scale.limit, _LEAST_T))
     brain = WholeBrain.around(found.frame.grid, found.frame.space)
     significant = on_box(Volume(found.main.thresholded, found.frame.grid))
     band_mm = chosen_heights_mm(steps_behind(results, "voxel-test")["grey"], found.frame)
@@ -160,7 +163,7 @@ def montage_slices(found: GreyMatterFindings, axis: int) -> Values:
 
 def _montage(found: GreyMatterFindings, axis: int, name: str, scale: Scale) -> Figure:
     frame, indices = found.frame, montage_slices(found, axis)
-    view = View.around(frame.reach.any(axis), axis, np.delete(frame.grid.spacing_mm, axis))
+    view = View.of_frame(frame, axis)
     columns = min(len(indices), 5 if len(indices) <= 15 else 7)
     montage = Montage(view, math.ceil(len(indices) / columns), columns, titled_rows=True)
     positions_mm = slice_positions_mm(frame.grid, axis)
@@ -178,11 +181,11 @@ def _by_slice(
     found: GreyMatterFindings, names: list[str], band_mm: tuple[float, float] | None
 ) -> Figure:
     grid, sheet = found.frame.grid, Sheet(max(2.9, 0.8 + 0.38 * len(names)))
-    box = Box(0.85, 0.2, 5.3, sheet.figure.get_figheight() - 0.75)
+    box = Box(0.85, 0.2, 6.0 - 0.045 * max(map(len, names)), sheet.figure.get_figheight() - 0.75)
     axes, z_mm, half_mm = sheet.axes(box), slice_positions_mm(grid, 2), grid.spacing_mm[2] / 2
     edges_mm, most = np.append(z_mm - half_mm, z_mm[-1] + half_mm), 0
     if band_mm:
-        axes.axvspan(*band_mm, color="#fff0c8", lw=0, label="The classifiers' 20 slices (30 mm)")
+        axes.axvspan(*band_mm, color="#fff0c8", lw=0, label="Read by the classifiers")
     for name, contrast, colour in zip(names, found.contrasts, cycle(PALETTE), strict=False):
         for label, counts, dashes in _counts(contrast):
             axes.stairs(counts, edges_mm, color=colour, ls=dashes, lw=1.4, label=f"{name}: {label}")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from morphodx.features.frame import Frame
 from morphodx.features.slices import Slices
 from morphodx.image.volume import Floats
 from morphodx.report.words import millimetres
@@ -35,6 +36,10 @@ class View:
         return cls.around(
             slices.take(slices.frame.reach).max(axis=0), slices.axis, slices.spacing_mm
         )
+
+    @classmethod
+    def of_frame(cls, frame: Frame, axis: int) -> "View":
+        return cls.around(frame.reach.max(axis), axis, np.delete(frame.grid.spacing_mm, axis))
 
     @property
     def size_mm(self) -> Floats:

@@ -44,14 +44,13 @@ class WholeBrain:
         """Return the value farthest from zero along each ray, on the brain's shadow."""
         shadow = self.t1.sum(axis)
         return _extreme(values, axis), _dimmed(
-            np.sqrt(shadow / shadow.max()), self.is_seen.any(axis)
+            np.sqrt(shadow / shadow.max()), self.is_seen.max(axis)
         )
 
     def surface(self, values: Floats32, axis: int, rays: slice) -> Image:
         """Return the surface that is met first by one who walks the box's slices `rays`."""
-        values, t1, is_seen = (
-            np.moveaxis(each, axis, 0)[rays] for each in (values, self.t1, self.is_seen)
-        )
+        values, t1 = (np.moveaxis(each, axis, 0)[rays] for each in (values, self.t1))
+        is_seen = np.moveaxis(self.is_seen, axis, 0)[rays]
         is_brain = t1 > _PIAL_LEVEL
         first, is_hit = is_brain.argmax(axis=0), is_brain.any(axis=0)
         layers = np.clip(first + np.arange(-1, DEPTH_MM)[:, None, None], 0, len(t1) - 1)
@@ -61,7 +60,7 @@ class WholeBrain:
         light = np.where(first == 0, inner, _shade(np.where(is_hit, depth, first.max()))) * is_hit
         return (
             _extreme(np.take_along_axis(values, layers, 0), 0) * is_hit,
-            _dimmed(light, np.take_along_axis(is_seen, layers, 0).any(axis=0)),
+            _dimmed(light, np.take_along_axis(is_seen, layers, 0).max(axis=0)),
         )
 
 
