@@ -8,10 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from morphodx import report
-from morphodx.api.run import STUDY_FILES
 from morphodx.cli import main
 from morphodx.cohort.simulate import PLANTED
 from morphodx.evaluation import METRICS
+from morphodx.report import STUDY_FILES
 
 
 def morphodx(*arguments):
@@ -39,7 +39,8 @@ def test_the_demo_finds_what_was_planted_and_says_that_it_is_simulated(tmp_path)
     assert results["pipelines"][results["headline"]]["auc"]["mean"] > 0.8
     assert (tmp_path / "notes.txt").read_text() == "mine"
     written = json.loads((tmp_path / ".morphodx-files.json").read_text())
-    assert set(written) == set(STUDY_FILES) - {"volumes.tsv"}  # which only raw heads give
+    # Only raw heads give volumes, and only a third class a second contrast.
+    assert set(written) == {n for n in STUDY_FILES if "contrast" not in n} - {"volumes.tsv"}
 
 
 @pytest.mark.parametrize("name", ["figures/roc.png", "maps"])
