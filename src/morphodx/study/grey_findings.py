@@ -19,7 +19,8 @@ _COVARIATES = ("age", "sex", "education", "ses", "etiv", "nwbv")
 class VoxelTest(Step):
     """A two-sided test at each voxel of smoothed grey matter."""
 
-    test: str = setting("student", Choice(("student", "welch")))
+    # Patients vary more than controls and are often fewer, which misleads Student's t.
+    test: str = setting("welch", Choice(("student", "welch")))
     covariates: tuple[str, ...] = setting((), Names(_COVARIATES))
     correction: str = setting("fdr", Choice(("fdr", "fwe", "none")))
     alpha: float = setting(0.05, Number(float, 1e-12, 0.5))

@@ -51,7 +51,7 @@ class SliceRegions:
             for group in (patients, controls)
         )
         # One family, so that 5% bounds the chance of any false row in the table.
-        test = two_sample(patients, controls, permutations, seed)
+        test = two_sample(patients, controls, permutations, seed, equal_variance=False)
         p_share, p_volume = test.p_fwe.reshape(2, count)
         patient_share, patient_log_size = patients.mean(axis=0).reshape(2, count)
         control_share, control_log_size = controls.mean(axis=0).reshape(2, count)
