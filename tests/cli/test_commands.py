@@ -34,6 +34,7 @@ def test_the_demo_finds_what_was_planted_and_says_that_it_is_simulated(tmp_path)
     ]
     results = json.loads((tmp_path / "results.json").read_text())
     assert len(results["pipelines"]) == 16
+    assert results["timings"]["report"] > 0
     for scores in results["pipelines"].values():
         assert all(set(scores[name]) == {"mean", "sd", "ci95"} for name in METRICS)
     assert results["pipelines"][results["headline"]]["auc"]["mean"] > 0.8
@@ -105,3 +106,9 @@ def test_a_mistake_is_one_message_and_no_output(small_table, tmp_path, options, 
 def test_imports_stay_light(statement, absent):
     check = f"import sys; {statement}; sys.exit({absent!r} in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+@pytest.mark.parametrize("option", [("--recipe", "gray"), ("--folds", 1), ("--set", "fwhm=6")])
+def test_the_demo_refuses_a_bad_option_before_it_simulates(tmp_path, option):
+    assert morphodx("demo", "--out", tmp_path, *option).exit_code == 1
+    assert not any(tmp_path.iterdir())

@@ -112,3 +112,7 @@ def test_failed_scans_are_counted_apart_from_rows_not_selected(small_study):
     )
 
     assert "1 scan that failed quality control and 2 rows" in text
+
+
+def test_the_answer_ends_with_any_cautions(small_study):
+    assert answer(replace(small_study, cautions=["Mind the gap."])).endswith(" Mind the gap.")

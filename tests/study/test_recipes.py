@@ -7,7 +7,7 @@ from sklearn.svm import SVC
 
 from morphodx import MorphodxError
 from morphodx.study.recipe_files import BUILT_IN
-from morphodx.study.recipes import load_recipes
+from morphodx.study.recipes import load_recipes, unused_settings
 
 MINE = 'pipelines = ["grey+pca+svm", "grey+kpca+tsvm"]\n[grey]\nfwhm_mm = 6\n'
 
@@ -109,3 +109,20 @@ def test_any_content_gives_a_sound_recipe_or_a_plain_error(content, changes):
         (recipe,) = load_recipes({"pipelines": ["grey+svm"]} | content, changes)
         assert recipe.headline in recipe.pipelines
         assert 0 <= recipe.steps["grey"].fwhm_mm < 100
+
+
+@pytest.mark.parametrize("changes", [{"ranked": "true"}, {"pipelines": "grey+pca+svm"}])
+def test_a_mistyped_table_is_refused_whatever_is_set(changes):
+    with pytest.raises(MorphodxError, match="gray"):
+        load_recipes({"pipelines": ["grey+svm"], "gray": {"fwhm_mm": 4}}, changes)
+
+
+def test_a_comparison_can_be_set_as_text():
+    (recipe,) = load_recipes("grey-matter", {"comparisons": "grey+pca+svm-rbf,grey+pca+adaboost"})
+    assert recipe.comparisons == (("grey+pca+svm-rbf", "grey+pca+adaboost"),)
+
+
+def test_settings_that_a_map_does_not_use_are_named():
+    (sentence,) = unused_settings(load_recipes(["displacement", "proposals"]), ["points"])
+    assert "proposals's points.threshold_mm" in sentence
+    assert not unused_settings(load_recipes(), ["points", "voxel-test"])

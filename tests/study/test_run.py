@@ -168,3 +168,10 @@ def test_real_patients_are_told_from_controls(data_dir):
     assert change["Hippocampus"].max() < 0 < change["Lateral Ventricle"].min()
     for name in ("svm", "gepsvm", "tsvm"):
         assert results.outcomes[f"displacement+pca+{name}"].metrics["balanced_accuracy"].mean > 0.6
+
+
+def test_a_covariate_that_equals_the_label_is_refused_before_any_scan_is_read(table):
+    rewrite(table, lambda rows: rows.assign(sex=rows["diagnosis"].map({"NC": "F", "AD": "M"})))
+    scan(table, 0).write_bytes(b"damaged")
+    with pytest.raises(MorphodxError, match="cannot be adjusted for sex"):
+        morphodx.run(table, settings={"covariates": "sex"}, folds=4, progress=False)

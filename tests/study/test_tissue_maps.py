@@ -15,6 +15,7 @@ from morphodx.features.steps.grey import Grey
 from morphodx.runtime.cache import Cache
 from morphodx.runtime.errors import Unavailable
 from morphodx.runtime.workers import Workers
+from morphodx.study.ledger import Ledger
 from morphodx.study.map_names import GREY, WHITE, parse_name
 from morphodx.study.survey import survey_scans
 
@@ -82,6 +83,9 @@ def test_maps_are_recognised_and_smoothed(save, name):
     prepared, data = scans.prepare(files[0]), read(files[0])
     assert prepared.verdict.qc == "pass"
     assert "head size not removed" in prepared.notes
+    ledger = Ledger(scans.frame)
+    ledger.add("someone", files[0], prepared)
+    assert "Head size could not be removed" in ledger.cautions()[0]
     assert prepared.brain_fraction * USUAL_ICV_ML == pytest.approx(data.sum() * 0.027)
     expected = ndimage.gaussian_filter(data, SIGMA_OF_8_MM)
     np.testing.assert_allclose(Grey().smoothed(prepared.images), expected, atol=1e-4)
@@ -162,7 +166,9 @@ def test_head_size_is_removed_where_the_maker_gives_it(save, tmp_path, maker):
             files.append(save(OURS.format(n)))
             text = json.dumps({"Volumes": {"icv_ml": 1400}})
             (tmp_path / f"sub-{n}_desc-preproc_T1w.json").write_text(text)
-    grey = survey(*files).prepare(files[1]).images.grey.data
+    prepared = survey(*files).prepare(files[1])
+    assert not prepared.keeps_head_size
+    grey = prepared.images.grey.data
     np.testing.assert_allclose(grey, read(files[1]) * USUAL_ICV_ML / icv_ml, rtol=1e-4)
 
 

@@ -1,5 +1,6 @@
 """A study on a simulated cohort."""
 
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,15 @@ def demo(
     """Simulate a whole-brain cohort in `out`/simulated-cohort, and `run` it with `options`."""
     from morphodx.cohort.simulate import simulate_cohort
     from morphodx.report import STUDY_FILES
+    from morphodx.study.recipes import load_recipes
+    from morphodx.study.settings import Settings
 
+    # A mistyped option is refused before the simulation.
+    given = signature(run).bind("", **options)
+    given.apply_defaults()
+    chosen = given.arguments
+    recipes = load_recipes(chosen["recipes"], chosen["settings"], chosen["estimators"])
+    Settings(recipes, chosen["folds"], chosen["repeats"], chosen["holdout"], chosen["seed"])
     folder = Path(out) / "simulated-cohort"
     check_output_folder(Path(out), STUDY_FILES)
     with output_folder(folder, last=["participants.tsv"]) as staging:

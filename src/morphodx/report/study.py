@@ -12,6 +12,7 @@ from morphodx.report import lineup, method, paper, people, verdict
 from morphodx.report.figures import anatomy, contribution, displacement, grey, regions, scores
 from morphodx.report.figures.sheet import class_labels, mark_simulated, rasterise
 from morphodx.report.pages import embed, encode, write_page
+from morphodx.runtime.stopwatch import Stopwatch
 from morphodx.runtime.tables import write_tsv
 from morphodx.study.results import Results
 
@@ -27,7 +28,11 @@ _FIGURES = (
 
 
 def write_study(results: Results, folder: Path) -> dict[str, Figure]:
-    """Write every table, map, figure and page into an empty folder; return the group figures."""
+    """Write every table, map, figure and page into an empty folder; return the group figures.
+
+    The time until the pages, which show it, joins the results' timings.
+    """
+    watch = Stopwatch()
     _write_data(results, folder)
     figures = {name: figure for draw in _FIGURES for name, figure in draw(results).items()}
     (folder / "figures").mkdir()
@@ -39,6 +44,10 @@ def write_study(results: Results, folder: Path) -> dict[str, Figure]:
         png = encode(image, "png")
         (folder / "figures" / f"{name}.png").write_bytes(png)
         pictures[name] = embed(image, png)
+    watch.lap("report")
+    results.timings_s.update(watch.laps_s)
+    summary = json.dumps(results.summary(), indent=2, allow_nan=False)
+    (folder / "results.json").write_text(summary + "\n", encoding="utf-8")
     write_page(
         folder / "report.html",
         simulated=results.simulated,
@@ -72,8 +81,6 @@ def _write_data(results: Results, folder: Path) -> None:
     for name, table in tables.items():
         if table is not None:
             write_tsv(table, folder / f"{name}.tsv")
-    summary = json.dumps(results.summary(), indent=2, allow_nan=False)
-    (folder / "results.json").write_text(summary + "\n", encoding="utf-8")
     (folder / "maps").mkdir()
     for name, image in results.maps.items():
         image.to_filename(folder / "maps" / f"{name}.nii.gz")

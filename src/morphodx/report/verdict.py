@@ -30,6 +30,7 @@ def paragraphs(results: Results) -> list[str]:
             _where_displaced(displacement.regions, results.cohort) if displacement else "",
             _caveat(results),
         ],
+        results.cautions,
     )
     return [" ".join(filter(None, part)) for part in sentences if any(part)]
 

@@ -89,15 +89,7 @@ class GreyMatterFinder(ExitStack):
         self, patient: str, control: str, covariates: pd.DataFrame, seed: int, workers: Workers
     ) -> GroupTest:
         step, block = self._step, self._block
-        rows = np.array([label in (patient, control) for label in self._labels])
-        is_patient = np.array([label == patient for label in self._labels])[rows]
-        try:
-            design = Design(is_patient, covariates[rows], step.test == "student")
-        except MorphodxError as error:
-            adjusted = " and ".join(step.covariates)
-            raise MorphodxError(
-                f"{patient} against {control} cannot be adjusted for {adjusted}. {error}"
-            ) from error
+        rows, design = _design(step, self._labels, patient, control, covariates)
         return two_sample_by_strips(
             lambda start, stop: block.read(start, stop)[rows],
             block.shape[1],
@@ -120,6 +112,32 @@ class GreyMatterFinder(ExitStack):
         volume = np.full(self._mask.shape, outside, np.float32)
         volume[self._mask] = values
         return volume
+
+
+def check_covariates(cohort: Cohort, step: VoxelTest) -> None:
+    """Refuse, from the table alone, covariates that the test would refuse after the long work."""
+    covariates = covariates_of(cohort, step.covariates)
+    labels = cohort.scans.drop_duplicates("participant_id")["label"].tolist()
+    tested = [name for name in cohort.classes if labels.count(name) > 1]
+    if step.covariates and {cohort.control, cohort.patient} <= set(tested):
+        for name in tested:
+            if name != cohort.control:
+                _design(step, labels, name, cohort.control, covariates)
+
+
+def _design(
+    step: VoxelTest, labels: list[str], patient: str, control: str, covariates: pd.DataFrame
+) -> tuple[NDArray[np.bool_], Design]:
+    """Return which people a contrast has, and its design."""
+    rows = np.array([label in (patient, control) for label in labels])
+    is_patient = np.array([label == patient for label in labels])[rows]
+    try:
+        return rows, Design(is_patient, covariates[rows], step.test == "student")
+    except MorphodxError as error:
+        adjusted = " and ".join(step.covariates)
+        raise MorphodxError(
+            f"{patient} against {control} cannot be adjusted for {adjusted}. {error}"
+        ) from error
 
 
 def covariates_of(cohort: Cohort, names: tuple[str, ...]) -> pd.DataFrame:

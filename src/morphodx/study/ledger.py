@@ -1,6 +1,7 @@
 """Keep the little that a study needs of each prepared scan, as they stream past."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -44,6 +45,8 @@ class Ledger:
         self._qc: list[dict[str, Any]] = []
         self._volumes: list[dict[str, Any]] = []
         self._step_sums: dict[str, Floats32] = {}
+        self._by_skull: Counter[bool | None] = Counter()
+        self._keeps_head_size = False
         self.pictures = Pictures()
         self.failures: dict[str, str] = {}
         self.brain_fractions: list[float] = []
@@ -62,11 +65,31 @@ class Ledger:
             self._volumes.append(names)
             return
         self._volumes.append(names | prepared.volumes_ml)
+        self._by_skull[prepared.has_skull] += 1
+        self._keeps_head_size |= prepared.keeps_head_size
         self.brain_fractions.append(prepared.brain_fraction)
         if prepared.fingerprint is not None:
             self.fingerprints[scan] = prepared.fingerprint
         for name, step in prepared.steps.items():
             self._step_sums[name] = self._step_sums.get(name, np.float32(0)) + step
+
+    def cautions(self) -> list[str]:
+        """Return what in the scans that were used could pass for disease."""
+        found = []
+        stripped, whole = self._by_skull[False], self._by_skull[True]
+        if stripped and whole:
+            found.append(
+                f"The cohort mixes stripped brains ({stripped}) with whole heads ({whole}). "
+                "Stripping changes the measured tissue, which can pass for disease; qc.tsv names "
+                "the stripped scans."
+            )
+        if self._keeps_head_size:
+            found.append(
+                "Head size could not be removed from the grey-matter maps, since not every one "
+                "has an intracranial volume beside it. If they are modulated, a difference in "
+                "head size can pass for disease."
+            )
+        return found
 
     def qc(self) -> pd.DataFrame:
         return pd.DataFrame(self._qc)

@@ -50,6 +50,7 @@ class RawHeads:
             volumes_ml=ml,
             fingerprint=arrays.pop("fingerprint"),
             steps=arrays,
+            has_skull=bool(anatomy.measures.get("has_skull", True)),
         )
 
 

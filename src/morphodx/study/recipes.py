@@ -1,12 +1,12 @@
 """Recipes: which pipelines to score, what to map, and the settings of their steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from morphodx.runtime.errors import MorphodxError, unknown_name
 from morphodx.runtime.settings import Choice, Flag, Step
-from morphodx.study.catalogue import check_estimators, steps_of_finding, steps_of_pipeline
+from morphodx.study.catalogue import FINDINGS, check_estimators, steps_of_finding, steps_of_pipeline
 from morphodx.study.recipe_files import RecipeSource, read_recipe
 
 DEFAULT_RECIPES = ("displacement", "grey-matter")
@@ -61,6 +61,26 @@ def load_recipes(
     return tuple(recipes)
 
 
+def unused_settings(recipes: Sequence[Recipe], findings: Iterable[str]) -> list[str]:
+    """Say what a later recipe asked of a map that an earlier one has set."""
+    sentences = []
+    for finding in findings:
+        first, *later = (recipe for recipe in recipes if finding in recipe.findings)
+        for recipe in later:
+            unused = [
+                f"{name}.{key}"
+                for name in (finding, FINDINGS[finding].feature)
+                for key, value in recipe.steps[name].settings.items()
+                if value != first.steps[name].settings[key]
+            ]
+            if unused:
+                sentences.append(
+                    f"The {finding} map follows the recipe {first.name}, and does not use "
+                    f"{recipe.name}'s {', '.join(unused)}. For that map, give {recipe.name} first."
+                )
+    return sentences
+
+
 def _parse(
     name: str, content: dict[str, Any], outline: dict[str, Any], estimators: dict[str, Any]
 ) -> Recipe:
@@ -74,10 +94,16 @@ def _parse(
         for finding in findings:
             steps |= steps_of_finding(finding)
         # A list that `--set` has replaced takes with it what was said of its members.
+        replaced = {
+            step
+            for key in outline.keys() & {"pipelines", "findings"}
+            for member in _names(key, content.get(key, ()))
+            for step in (steps_of_finding(member) if key == "findings" else member.split("+"))
+        }
         for key in [key for key in content if key not in _KEYS]:
             if key in steps:
                 steps[key] = _changed(key, steps[key], content[key])
-            elif not outline:
+            elif key not in replaced:
                 raise unknown_name(
                     "key", key, [*_KEYS, *filter(lambda n: _settings(steps[n]), steps)]
                 )
@@ -110,6 +136,8 @@ def _names(key: str, value: object) -> tuple[str, ...]:
 
 
 def _pairs(value: object, pipeline_name: Choice) -> tuple[tuple[str, str], ...]:
+    if isinstance(value, str):  # from `--set`, which gives one pair or none
+        value = [_names("comparisons", value)] if value else []
     if not isinstance(value, list | tuple) or not all(
         isinstance(pair, list | tuple) and len(pair) == 2 for pair in value
     ):

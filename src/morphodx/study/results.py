@@ -44,6 +44,7 @@ class Results:
     comparisons: dict[tuple[str, str], dict[str, Estimate]]  # the first pipeline minus the second
     notes: dict[str, str]  # baseline: what it was given, or why it is absent from `outcomes`
     skipped: dict[str, str]  # pipeline or finding: why these scans cannot give it
+    cautions: list[str]  # sentences that belong beside the answer
     displacement: DisplacementFindings | None
     grey_matter: GreyMatterFindings | None
     mean_steps: dict[str, Floats32]  # the scans' mean at each step of their preparation
@@ -133,6 +134,7 @@ class Results:
             ],
             "notes": self.notes,
             "skipped": self.skipped,
+            "cautions": self.cautions,
             "input": self.kind.value,
             "space": self.frame.space.name,
             "slices": _slices_of(self.displacement) if self.displacement else None,

@@ -25,8 +25,9 @@ from morphodx.runtime.stopwatch import Stopwatch
 from morphodx.runtime.workers import Workers
 from morphodx.study.baselines import baselines
 from morphodx.study.copies import refuse_copies
-from morphodx.study.grey_matter import covariates_of
+from morphodx.study.grey_matter import check_covariates
 from morphodx.study.ledger import Ledger
+from morphodx.study.recipes import unused_settings
 from morphodx.study.results import Results
 from morphodx.study.scans import Prepared
 from morphodx.study.settings import Settings
@@ -44,11 +45,10 @@ def run_study(
     overrides: Mapping[str, Override] | None = None,
 ) -> Results:
     watch = Stopwatch()
-    # Too few people, or a missing covariate, is an error before any scan is read.
+    # Too few people, or a bad covariate, is an error before any scan is read.
     _folds_of(cohort, settings)
-    for recipe in settings.recipes:
-        if "voxel-test" in recipe.findings:
-            covariates_of(cohort, recipe.steps["voxel-test"].covariates)
+    if recipe := next((r for r in settings.recipes if "voxel-test" in r.findings), None):
+        check_covariates(cohort, recipe.steps["voxel-test"])
     places = {row.scan: f"{row.scan} (row {row.row})" for row in cohort.scans.itertuples()}
     scans = survey_scans(places, workers, cache)
     ledger = Ledger(scans.frame)
@@ -108,6 +108,7 @@ def run_study(
         comparisons={pair: difference(pair) for pair in pairs if set(pair) <= outcomes.keys()},
         notes=notes,
         skipped=workload.skipped | unfit,
+        cautions=[*ledger.cautions(), *unused_settings(settings.recipes, findings)],
         displacement=findings.get("points"),
         grey_matter=findings.get("voxel-test"),
         mean_steps=ledger.mean_steps(),

@@ -25,6 +25,8 @@ class Prepared:
     steps: Arrays = field(default_factory=dict)  # the report shows their means over the cohort
     fingerprint: Floats | None = None  # if copies could not be looked for at the start
     notes: str | None = None  # which DICOM series was taken, or which repeats were averaged
+    has_skull: bool | None = None  # known only of a raw head
+    keeps_head_size: bool = False  # a map that could not be divided by intracranial volume
 
 
 class Scans(Protocol):

@@ -37,6 +37,7 @@ class TissueMaps:
     grey_template: Template  # with grey matter in place of its T1
     content_keys: dict[str, str]  # by scan, as the next
     head_sizes: dict[str, tuple[Path, ...]]  # empty unless every scan has its files
+    keeps_head_size: bool
     is_smoothed: bool
     description: str
     cache: Cache
@@ -61,6 +62,7 @@ class TissueMaps:
             brain_fraction=float(grey.sum(dtype=np.float64)) * frame.grid.voxel_ml / USUAL_ICV_ML,
             steps={"as_read": with_mean_one(grey)},
             notes=self.description,
+            keeps_head_size=self.keeps_head_size,
         )
 
 
@@ -96,13 +98,21 @@ def tissue_maps(scans: OneGrid, places: dict[str, str], cache: Cache) -> TissueM
     first, name = next(iter(names.items()))
     facts = [f"Grey-matter map {makers[first]}", *([name.modulation] if name else [])]
     facts.append("smoothed already" if is_smoothed else "not smoothed by its maker")
+    keeps_head_size = not head_sizes and (name is None or name.modulation == MODULATED)
     if head_sizes:
         facts.append("divided by intracranial volume")
-    elif name is None or name.modulation == MODULATED:
+    elif keeps_head_size:
         facts.append("head size not removed, since not every scan has an intracranial volume")
     frame, grey_template = _frame_of(scans, first)
     return TissueMaps(
-        frame, grey_template, scans.content_keys, head_sizes, is_smoothed, "; ".join(facts), cache
+        frame,
+        grey_template,
+        scans.content_keys,
+        head_sizes,
+        keeps_head_size,
+        is_smoothed,
+        "; ".join(facts),
+        cache,
     )
 
 
