@@ -132,6 +132,13 @@ def test_t1_images_stay_so_whatever_their_names(save):
     assert survey(save("wp2_a.nii", "t1"), save("wp2_b.nii", "t1")).kind is Kind.ALIGNED
 
 
+def test_our_warped_t1_images_are_refused_and_the_affine_ones_taken(save):
+    name = "sub-{}_space-MNI152NLin2009aSym_desc-{}_T1w.nii"
+    with pytest.raises(MorphodxError, match="warped onto the template"):
+        survey(*(save(name.format(n, "preproc"), "t1") for n in range(2)))
+    assert survey(*(save(name.format(n, "affine"), "t1") for n in range(2))).kind is Kind.ALIGNED
+
+
 def test_maps_in_native_space_are_refused(tissues, tmp_path):
     files = [tmp_path / f"c1person{n}.nii" for n in range(3)]
     for n, file in enumerate(files):

@@ -18,9 +18,10 @@ from morphodx.image.files import unreadable_as_scan_error
 from morphodx.image.header import IMAGE_SUFFIX, read_header
 from morphodx.image.volume import Grid, Volume
 from morphodx.preprocess.affine import find_affine
+from morphodx.preprocess.derivatives import TEMPLATE
 from morphodx.preprocess.priors import load_priors
 from morphodx.runtime.cache import Cache
-from morphodx.runtime.errors import ScanError
+from morphodx.runtime.errors import MorphodxError, ScanError
 from morphodx.runtime.workers import Workers
 from morphodx.study.aligned import aligned_scans, check_one_grid, read_standard, with_mean_one
 from morphodx.study.contents import Contents, Glance
@@ -38,11 +39,22 @@ _LANDMARKS_MM = np.array([0, -20, 10]) + np.vstack([np.diag([55, 70, 55]), -np.d
 
 def survey_scans(places: dict[str, str], workers: Workers, cache: Cache) -> Scans:
     """Return the scans as the kind that most of them are. `places` names each in messages."""
+    _refuse_warped(places)
     if _are_raw(list(places), workers):
         refuse_maps_among_heads(places)
         return RawHeads(cache)
     scans = check_one_grid(places, workers)
     return tissue_maps(scans, places, cache) or aligned_scans(scans, cache)
+
+
+def _refuse_warped(places: dict[str, str]) -> None:
+    """The warp has taken out the very differences of shape and volume that a study measures."""
+    for scan, place in places.items():
+        if f"_space-{TEMPLATE}_desc-preproc_T1w" in Path(scan).name:
+            raise MorphodxError(
+                f"{place} is warped onto the template, which removes the atrophy. Give the "
+                "desc-affine_T1w or label-GM_desc-modulated_map files beside it, or the raw scans."
+            )
 
 
 def _are_raw(scans: list[str], workers: Workers) -> bool:
