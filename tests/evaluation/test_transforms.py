@@ -201,3 +201,15 @@ def test_undersampling_keeps_every_candidate_key_slice(simulate):
     source = STEPS["undersample"].prepare(simulate().source, ())
 
     assert source.group_sizes.tolist() == [9] * 4
+
+
+def test_unevenly_spaced_slices_can_be_undersampled(build, rng):
+    positions_mm = np.indices((3, 4, 4)).reshape(3, -1).T * 1.5
+    positions_mm[:, 0] = np.repeat([-10.5, 0, 9], 16)
+    values = rng.normal(size=(2, 5, 48))
+    source = build.source(*values, groups=3, positions_mm=positions_mm, key_fraction=0.5)
+
+    coarse = STEPS["undersample"].prepare(source, ())
+
+    assert coarse.group_sizes.tolist() == [4, 4, 4]
+    assert not (coarse.positions_mm[:, 1:] % 3).any()

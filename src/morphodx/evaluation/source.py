@@ -51,6 +51,11 @@ class Source:
         offsets_mm = self.positions_mm - self.positions_mm.min(axis=0)
         gaps_mm = np.diff(np.sort(offsets_mm, axis=0), axis=0)
         cells = offsets_mm / gaps_mm.min(axis=0, where=gaps_mm > 1e-3, initial=np.inf)
+        if self.key_fraction is not None:
+            # Slices on a 10 mm lattice lie 9 or 10.5 mm apart in a grid of 1.5 mm: count them.
+            group = np.repeat(np.arange(len(self.group_sizes)), self.group_sizes)
+            moves_mm = np.abs(np.diff(offsets_mm, axis=0))[np.diff(group) == 0]
+            cells[:, (moves_mm <= 1e-3).all(axis=0)] = group[:, None]
         return np.rint(cells).astype(np.intp) if np.allclose(cells, cells.round(), 0, 0.1) else None
 
 
