@@ -124,5 +124,5 @@ def test_a_comparison_can_be_set_as_text():
 
 def test_settings_that_a_map_does_not_use_are_named():
     (sentence,) = unused_settings(load_recipes(["displacement", "proposals"]), ["points"])
-    assert "proposals's points.threshold_mm" in sentence
+    assert "proposals sets points.threshold_mm" in sentence
     assert not unused_settings(load_recipes(), ["points", "voxel-test"])

@@ -75,8 +75,8 @@ def unused_settings(recipes: Sequence[Recipe], findings: Iterable[str]) -> list[
             ]
             if unused:
                 sentences.append(
-                    f"The {finding} map follows the recipe {first.name}, and does not use "
-                    f"{recipe.name}'s {', '.join(unused)}. For that map, give {recipe.name} first."
+                    f"The {finding} map follows the recipe {first.name}. The recipe {recipe.name} "
+                    f"sets {', '.join(unused)} otherwise; to use that, give it first."
                 )
     return sentences
 
