@@ -126,3 +126,11 @@ def test_settings_that_a_map_does_not_use_are_named():
     (sentence,) = unused_settings(load_recipes(["displacement", "proposals"]), ["points"])
     assert "proposals sets points.threshold_mm" in sentence
     assert not unused_settings(load_recipes(), ["points", "voxel-test"])
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"), [("cartesian", ("cartesian", None)), ("20", ("polar", 20))]
+)
+def test_a_setting_with_two_meanings_goes_where_its_value_fits(value, expected):
+    (recipe,) = load_recipes("displacement", {"components": value})
+    assert (recipe.steps["displacement"].components, recipe.steps["svm"].components) == expected

@@ -179,6 +179,10 @@ def _with_setting(recipes: list[Recipe], key: str, value: object) -> list[Recipe
     targets = {name for name, each in known if each == setting and only in ("", name)}
     if not targets:
         raise unknown_name("setting", key, dict.fromkeys(map(".".join, known)))
+    # `components` is a word in a feature and a count in a classifier: the value says which.
+    steps = {name: step for r in recipes for name, step in r.steps.items() if name in targets}
+    words = {name for name, step in steps.items() if isinstance(step.settings[setting], str)}
+    targets = (words if str(value)[:1].isalpha() else targets - words) or targets
     return [
         replace(
             recipe,
