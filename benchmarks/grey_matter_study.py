@@ -1,4 +1,4 @@
-"""The grey-matter recipe: its scores on the real slabs, and its memory on simulated whole brains."""
+"""The grey-matter recipe: its scores on real slabs, and its memory on simulated whole brains."""
 
 import json
 import sys

@@ -29,9 +29,7 @@ def test_the_demo_finds_what_was_planted_and_says_that_it_is_simulated(tmp_path)
     planted = regions[regions["region"].isin([name for name, _, _ in PLANTED])]
     found = planted.set_index("source")[["region", "side", "direction"]]
     assert set(found.loc[["displacement"]].itertuples(index=False)) == set(PLANTED)
-    assert found.loc[["grey_matter"]].query("region == 'Hippocampus'").to_numpy().tolist() == [
-        list(PLANTED[0])
-    ]
+    assert found.loc[["grey_matter"]].to_numpy().tolist() == [list(PLANTED[0])]
     results = json.loads((tmp_path / "results.json").read_text())
     assert len(results["pipelines"]) == 16
     assert results["timings"]["report"] > 0

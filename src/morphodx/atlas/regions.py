@@ -45,6 +45,11 @@ class Regions:
     table: "pd.DataFrame"
     vox_to_talairach_mm: Floats
 
+    @property
+    def is_ventricle(self) -> NDArray[np.bool_]:
+        """For each number of `index`, 0 included."""
+        return np.array([False, *self.table["region"].str.endswith("Ventricle")])
+
     def brodmann_of(self, mask_or_voxels: NDArray[Any]) -> str:
         """Return the Brodmann areas of a boolean mask or (n, 3) voxel indices, commonest first.
 

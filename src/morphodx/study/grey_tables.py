@@ -36,7 +36,9 @@ class VoxelNames:
         self._frame, self._voxels = frame, np.argwhere(mask)
         self._atlas = regions_on(frame.grid, frame.space)
         self._labels = self._atlas.table.to_dict("index")
-        self._index = self._atlas.index[mask]
+        # Less grey matter at its wall must not read as a smaller ventricle.
+        index = self._atlas.index[mask]
+        self._index = np.where(self._atlas.is_ventricle[index], 0, index)
         self._voxel_mm3 = 1000 * frame.grid.voxel_ml
         self._ranking_size = np.maximum(np.bincount(self._index), _SLIVER_MM3 / self._voxel_mm3)
 

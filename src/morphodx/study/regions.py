@@ -81,9 +81,8 @@ def own_substance(scaled_t1: Floats32, index: NDArray[Any], atlas: Regions) -> F
     The template has hardly any temporal horn, so a field stretches the hippocampus over a
     patient's. By the Jacobian alone, a shrunken hippocampus would count as larger.
     """
-    is_ventricle = np.array([False, *atlas.table["region"].str.endswith("Ventricle")])
     tissue = tissue_share(scaled_t1)
-    return np.where(is_ventricle[index], 1 - tissue, tissue)
+    return np.where(atlas.is_ventricle[index], 1 - tissue, tissue)
 
 
 def directions(change_percent: Floats | pd.Series, is_shown: Any) -> NDArray[np.str_]:
