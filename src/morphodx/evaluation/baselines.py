@@ -27,8 +27,12 @@ def table_baseline(name: str, columns: Floats) -> Pipeline:
 
 
 def _majority(split: Split) -> Prediction:
-    shares = np.bincount(split.labels, minlength=split.classes) / len(split.labels)
-    return Prediction(np.tile(shares, (len(split.test), 1)))
+    counts = np.bincount(split.labels, minlength=split.classes)
+    # Of equal classes, the one that a training fold has more of is the rarer in its test fold.
+    # So a lead of one person is a tie, which the first class wins.
+    one_person = np.unique(split.people, return_counts=True)[1].max()
+    counts[counts >= counts.max() - one_person] = counts.max()
+    return Prediction(np.tile(counts / counts.sum(), (len(split.test), 1)))
 
 
 def _discriminant(columns: Floats, split: Split) -> Prediction:
