@@ -24,6 +24,7 @@ def register(
 ) -> "PairFindings":
     """Register two scans, rigidly and then by level-set motion; write into `out` if given."""
     from morphodx.features.steps.displacement import Displacement
+    from morphodx.image.files import write_nifti
     from morphodx.report import pair_figure
     from morphodx.study.pair import pair_images, register_pair
     from morphodx.study.points import Points
@@ -38,7 +39,7 @@ def register(
     if out is not None:
         with output_folder(Path(out), last=["regions.tsv"]) as staging:
             for name, image in pair_images(found).items():
-                image.to_filename(staging / f"{name}.nii.gz")
+                write_nifti(image, staging / f"{name}.nii.gz")
             pair_figure(found).savefig(staging / "registration.png")
             write_tsv(found.regions, staging / "regions.tsv")
     return found

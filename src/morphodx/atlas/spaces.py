@@ -49,6 +49,8 @@ TALAIRACH = Space(
 
 STANDARD_SPACES = (MNI, T88, TALAIRACH)
 
+BRAIN_CENTRE_MM = np.array([0.0, -18.0, 12.0])  # of the template, in MNI space
+
 # SPM's bounding box: 121×145×121 voxels at 1.5 mm.
 _FIRST_MM = np.array([-90.0, -126.0, -72.0])
 _EXTENT_MM = np.array([180.0, 216.0, 180.0])

@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 from morphodx.atlas.packaged import packaged_volume
 from morphodx.atlas.spaces import Space
 from morphodx.image.resample import resample
-from morphodx.image.smooth import gaussian
+from morphodx.image.smooth import FWHM_PER_SIGMA, gaussian
 from morphodx.image.volume import Floats32, Grid, Volume
-
-_FWHM_PER_SIGMA = 2.355
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ def map_on(name: str, grid: Grid, space: Space) -> Floats32:
     vox_to_source_vox = np.linalg.inv(source.grid.vox_to_mm) @ space.mm_to_mni_mm @ grid.vox_to_mm
     footprint = np.linalg.norm(vox_to_source_vox[:3, :3], axis=1)
     # A few percent between spaces is not worth a blur.
-    sigma = np.sqrt(np.where(footprint > 1.2, footprint**2 - 1, 0)) / _FWHM_PER_SIGMA
+    sigma = np.sqrt(np.where(footprint > 1.2, footprint**2 - 1, 0)) / FWHM_PER_SIGMA
     part = _part_under(source, grid, space, margin_voxels=1 + 4 * sigma.max())
     data = np.multiply(part.data, np.float32(1 / 255), dtype=np.float32)
     blurred = Volume(gaussian(data, sigma) if sigma.any() else data, part.grid)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from morphodx.atlas import MNI, whole_brain_grid
+from morphodx.atlas.spaces import BRAIN_CENTRE_MM
 from morphodx.atlas.template import brain_on
 from morphodx.cohort.simulate import simulate_scan
 from morphodx.image.resample import resample
@@ -27,7 +28,6 @@ _SPACING_MM = 2.0
 _BRAIN_GRID = whole_brain_grid(_SPACING_MM)
 _SHELL_GRID = Grid((101, 125, 145), from_matvec(_SPACING_MM * np.eye(3), (-100, -130, -180)))
 _HEAD_CENTRE_MM = np.array([0.0, -14.0, -8.0])
-_BRAIN_CENTRE_MM = np.array([0.0, -18.0, 12.0])
 _BRAIN_TO_SKULL_MM = 3.0
 
 # White matter is 1.
@@ -63,7 +63,7 @@ def simulate_head(
     brain = simulate_scan(_BRAIN_GRID, atrophy=atrophy, age=age, seed=seed)
     white = np.percentile(brain.data[brain.data > 0], 90)
     zoom = (1 - shrinkage) ** (-1 / 3)
-    to_brain_mm = from_matvec(zoom * np.eye(3), (1 - zoom) * _BRAIN_CENTRE_MM)
+    to_brain_mm = from_matvec(zoom * np.eye(3), (1 - zoom) * BRAIN_CENTRE_MM)
     inside = resample(brain, _SHELL_GRID, grid_mm_to_source_mm=to_brain_mm).data / white
     upright = shell.t1 + shell.intracranial * np.maximum(inside, _CSF)
     t1 = _placed(upright, grid, _pose(grid, seed))

@@ -4,6 +4,7 @@ import numpy as np
 from nibabel.affines import apply_affine, from_matvec
 
 from morphodx.atlas import whole_brain_grid
+from morphodx.atlas.spaces import BRAIN_CENTRE_MM
 from morphodx.image.smooth import gaussian
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.anatomy import Anatomy
@@ -14,7 +15,6 @@ HEAD_GRID = whole_brain_grid(1.5)
 # Coronal, through the hippocampi and far behind the face.
 STEP_AXIS, STEP_INDEX = 1, 70
 
-_CENTRE_MM = np.array([0.0, -18.0, 12.0])
 _SCALP_MM = 12.0
 
 
@@ -23,7 +23,7 @@ def step_slices(scan: Volume, anatomy: Anatomy) -> dict[str, Floats32]:
     pixels = np.indices(np.delete(HEAD_GRID.shape, STEP_AXIS).tolist()).transpose(1, 2, 0)
     template_mm = HEAD_GRID.to_mm(np.insert(pixels, STEP_AXIS, STEP_INDEX, axis=-1))
     affine = anatomy.template_mm_to_scan_mm
-    centred = from_matvec(np.eye(3), apply_affine(affine, _CENTRE_MM) - _CENTRE_MM)
+    centred = from_matvec(np.eye(3), apply_affine(affine, BRAIN_CENTRE_MM) - BRAIN_CENTRE_MM)
     corner = np.array([side.start for side in anatomy.box])[:, None, None]
 
     def voxels(grid: Grid, to_mm: Floats) -> Floats:

@@ -8,11 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from morphodx.features.frame import Frame
 from morphodx.image.resample import resample
-from morphodx.image.smooth import gaussian
+from morphodx.image.smooth import FWHM_PER_SIGMA, gaussian
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.runtime.errors import Unavailable
-
-FWHM_PER_SIGMA = 2.355
 
 _STEP_PER_FWHM = 0.45  # smoothing leaves almost nothing that samples this far apart would miss
 

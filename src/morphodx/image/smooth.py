@@ -10,6 +10,8 @@ from morphodx.image.volume import Floats32
 from morphodx.runtime.errors import MorphodxError
 from morphodx.runtime.kernels import inner_kernel, kernel
 
+FWHM_PER_SIGMA = 2.355
+
 # Each pass adds this many taps to a block of values that stays in the first-level cache.
 _TAPS_A_PASS = 5
 _BLOCK = 2048

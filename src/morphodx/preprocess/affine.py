@@ -8,6 +8,7 @@ import numpy as np
 from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
+from morphodx.atlas.spaces import BRAIN_CENTRE_MM
 from morphodx.image.resample import resample
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.anatomy import NO_BRAIN
@@ -15,7 +16,6 @@ from morphodx.preprocess.priors import SPACING_MM, WORK_GRID, Priors
 from morphodx.preprocess.sampling import at_points, halved, smoothed
 from morphodx.runtime.errors import ScanError
 
-_BRAIN_CENTRE_MM = np.array([0.0, -18.0, 12.0])
 _CENTRE_BELOW_TOP_MM = 78.0
 _RADIUS_MM = 70.0  # scales positions to about 1, which keeps the equations well conditioned
 _DARK_RING_MM = 6.0
@@ -68,7 +68,7 @@ def find_affine(head: Volume, priors: Priors) -> tuple[Floats, float]:
     pose, _ = max(tries, key=lambda found: found[1])
     pose, _ = _refine(coarse, sparse, pose, _AFFINE, 15)
     pose, fit = _refine(_with_gradient(fine), dense, pose, _AFFINE, 15)
-    mm_to_unit = from_matvec(np.eye(3) / _RADIUS_MM, -_BRAIN_CENTRE_MM / _RADIUS_MM)
+    mm_to_unit = from_matvec(np.eye(3) / _RADIUS_MM, -BRAIN_CENTRE_MM / _RADIUS_MM)
     affine = vox_to_mm @ np.vstack([pose, [0, 0, 0, 1]]) @ mm_to_unit
     scales = np.linalg.svd(affine[:3, :3], compute_uv=False)
     if not (np.linalg.det(affine) > 0 and 0.3 < scales[-1] < scales[0] < 2):
@@ -125,7 +125,7 @@ def _patterns(priors: Priors) -> tuple[_Pattern, _Pattern]:
 
     def pattern(t1: Floats32, step: int) -> _Pattern:
         inside = used[::step, ::step, ::step]
-        centred_mm = WORK_GRID.to_mm(step * np.argwhere(inside)) - _BRAIN_CENTRE_MM
+        centred_mm = WORK_GRID.to_mm(step * np.argwhere(inside)) - BRAIN_CENTRE_MM
         positions = np.vstack([centred_mm.T / _RADIUS_MM, np.ones(len(centred_mm))])
         gains = np.array([a * b for n, a in enumerate(positions) for b in positions[n:]])
         return _Pattern(positions.astype(np.float32), t1[inside], gains.astype(np.float32))

@@ -6,7 +6,7 @@ import numpy as np
 
 from morphodx.image.background import with_dark_background
 from morphodx.image.resample import resample
-from morphodx.image.smooth import gaussian
+from morphodx.image.smooth import FWHM_PER_SIGMA, gaussian
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.affine import find_affine
 from morphodx.preprocess.anatomy import Anatomy
@@ -19,7 +19,6 @@ from morphodx.runtime.errors import ScanError
 
 # A voxel of WORK_GRID in an average head. Finer scans are blurred to it, which also calms noise.
 _RESOLUTION_MM = 1.75
-_FWHM_PER_SIGMA = 2.355
 _NARROWEST_MM, _WIDEST_MM = 80, 700
 _VOLUMES = (
     *("icv_ml", "gm_ml", "wm_ml", "csf_ml"),
@@ -40,7 +39,7 @@ def analyse_head(scan: Volume, priors: Priors) -> Anatomy:
 
 def _analyse(scan: Volume, priors: Priors) -> Anatomy:
     grid, data = scan.grid, np.require(with_dark_background(scan.data), np.float32, ["C", "W"])
-    blur_mm = np.sqrt(np.maximum(_RESOLUTION_MM**2 - grid.spacing_mm**2, 0)) / _FWHM_PER_SIGMA
+    blur_mm = np.sqrt(np.maximum(_RESOLUTION_MM**2 - grid.spacing_mm**2, 0)) / FWHM_PER_SIGMA
     soft = Volume(gaussian(data, blur_mm / grid.spacing_mm), grid)
 
     affine, affine_fit = find_affine(soft, priors)

@@ -7,7 +7,7 @@ from nibabel.affines import from_matvec
 from numpy.typing import NDArray
 
 from morphodx.image.resample import resample
-from morphodx.image.smooth import gaussian
+from morphodx.image.smooth import FWHM_PER_SIGMA, gaussian
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.priors import WORK_GRID
@@ -15,7 +15,6 @@ from morphodx.preprocess.sampling import on_grid
 from morphodx.preprocess.transform import TEMPLATE_GRID, Transform
 
 _WITHIN_RIM = (slice(1, -1),) * 3
-_FWHM_PER_SIGMA = 2.355
 _LEAST_SIGMA_VOXELS = 0.5  # interpolation blurs about this much by itself
 
 
@@ -98,5 +97,5 @@ def _to_box(anatomy: Anatomy, grid: Grid) -> Floats:
 def _softened(image: Floats32, vox_to_image_vox: Floats) -> Floats32:
     """Blur an image so that the voxels of a coarser grid miss none of it."""
     footprint = np.linalg.norm(vox_to_image_vox[:3, :3], axis=1)
-    sigma = np.sqrt(np.maximum(footprint**2 - 1, 0)) / _FWHM_PER_SIGMA
+    sigma = np.sqrt(np.maximum(footprint**2 - 1, 0)) / FWHM_PER_SIGMA
     return gaussian(image, sigma) if sigma.max() > _LEAST_SIGMA_VOXELS else image

@@ -35,6 +35,7 @@ class Processed:
     picture: NDArray[np.uint8] | None
     notes: tuple[str, ...]
     read: Callable[[], Scan]  # reads the files at most once, and only if they are needed
+    key: str = ""  # names the scan's content in the cache, if it has an anatomy
 
     @property
     def failed(self) -> bool:
@@ -53,7 +54,8 @@ def process_scan(source: Source, cache: Cache) -> Processed:
     """Analyse and judge a scan, or find it in the cache. A bad scan gets a failed verdict."""
     read = once(partial(read_source, source))
     try:
-        stored = cache.get(digest("head", content_key(source)), lambda: _analyse(read()))
+        key = content_key(source)
+        stored = cache.get(digest("head", key), lambda: _analyse(read()))
     except ScanError as error:
         return Processed(source, Verdict("fail", str(error)), None, None, source.notes, read)
     facts = json.loads(stored["facts"].item())
@@ -68,7 +70,7 @@ def process_scan(source: Source, cache: Cache) -> Processed:
         facts["measures"],
     )
     verdict = Verdict(*facts["verdict"])
-    return Processed(source, verdict, anatomy, stored["picture"], tuple(facts["notes"]), read)
+    return Processed(source, verdict, anatomy, stored["picture"], tuple(facts["notes"]), read, key)
 
 
 def overruled(processed: Processed, decision: Grade | None) -> Processed:

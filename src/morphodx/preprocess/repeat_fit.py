@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from morphodx.image.smooth import gaussian
+from morphodx.image.smooth import FWHM_PER_SIGMA, gaussian
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.registration.linear import gauss_newton, rigid_generators
 from morphodx.registration.pyramid import Level, pyramid
@@ -32,7 +32,10 @@ class Sketch:
     def of(cls, volume: Volume) -> "Sketch":
         if min(volume.grid.shape) < 8:
             raise ScanError("it has too few slices to align")
-        sigma_mm = np.sqrt(np.maximum((1.2 * _STEP_MM) ** 2 - volume.grid.spacing_mm**2, 0)) / 2.355
+        sigma_mm = (
+            np.sqrt(np.maximum((1.2 * _STEP_MM) ** 2 - volume.grid.spacing_mm**2, 0))
+            / FWHM_PER_SIGMA
+        )
         sigma = np.minimum(sigma_mm / volume.grid.spacing_mm, 8)
         soft = Volume(gaussian(volume.data, sigma), volume.grid)
         grid = _coarse_grid(volume.grid)

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from morphodx.evaluation import kappa_band
+from morphodx.image.files import write_nifti
 from morphodx.report import lineup, method, paper, people, verdict
 from morphodx.report.figures import anatomy, contribution, displacement, grey, regions, scores
 from morphodx.report.figures.sheet import class_labels, mark_simulated, rasterise
@@ -83,4 +84,4 @@ def _write_data(results: Results, folder: Path) -> None:
             write_tsv(table, folder / f"{name}.tsv")
     (folder / "maps").mkdir()
     for name, image in results.maps.items():
-        image.to_filename(folder / "maps" / f"{name}.nii.gz")
+        write_nifti(image, folder / "maps" / f"{name}.nii.gz")

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from morphodx.atlas import MNI, template_on
-from morphodx.features.lattice import FWHM_PER_SIGMA
-from morphodx.image.smooth import gaussian
+from morphodx.image.smooth import FWHM_PER_SIGMA, gaussian
 from morphodx.image.volume import Floats, Grid, Volume
 from morphodx.study.copies import sampled
 from morphodx.study.map_names import FLUID, GREY, WHITE

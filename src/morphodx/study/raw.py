@@ -11,7 +11,7 @@ from morphodx.features.images import Kind
 from morphodx.features.kinds import HeadImages
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.process import Processed, aligned_t1, process_scan
-from morphodx.preprocess.sources import content_key, source_of
+from morphodx.preprocess.sources import source_of
 from morphodx.runtime.cache import Arrays, Cache, digest
 from morphodx.runtime.errors import ScanError
 from morphodx.study.copies import fingerprint
@@ -33,7 +33,7 @@ class RawHeads:
         if anatomy is None:
             return Prepared(verdict)
         try:
-            key = digest("aligned head", content_key(processed.source))
+            key = digest("aligned head", processed.key)
             arrays = dict(self.cache.get(key, lambda: _from_voxels(processed, anatomy)))
             scaled_t1 = to_common_scale(arrays.pop("t1").astype(np.float32), self.frame)
         except ScanError as error:
