@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import example, given
@@ -50,15 +46,3 @@ def test_refuses_a_bad_sigma(sigma):
 def test_refuses_four_axes():
     with pytest.raises(MorphodxError, match="three axes"):
         gaussian(np.ones((4, 5, 6, 3)), 1)
-
-
-def test_the_run_that_compiles_rounds_as_later_runs_do(tmp_path):
-    script = (
-        "import numpy as np; from morphodx.image.smooth import gaussian\n"
-        "print(gaussian(np.random.default_rng(0).random((9, 10, 40)), 2).tolist())"
-    )
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-
-    runs = {subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in "12"}
-
-    assert len(runs) == 1

@@ -23,7 +23,6 @@ from morphodx.runtime.cache import Cache
 from morphodx.runtime.errors import MorphodxError, ScanError
 from morphodx.runtime.workers import Workers
 from morphodx.stats import group_test
-from morphodx.study.recipes import load_recipes
 from morphodx.study.run import run_study
 from morphodx.study.settings import Settings
 
@@ -210,9 +209,7 @@ def test_a_study_with_a_killed_worker_equals_a_local_one(cluster, tmp_path, monk
     monkeypatch.setattr(group_test, "_STRIP_COLUMNS", group_test._TILE_COLUMNS)  # several tasks
     table = simulate_cohort(tmp_path / "scans", people_per_class=5, grid=SLAB, space=T88)
     cohort = load_cohort(table)
-    # Not `displacement`, whose fields can round otherwise in another process (docs/limits.md).
-    recipes = load_recipes(["auto", "grey-matter"])
-    settings, killed = Settings(recipes, folds=2, repeats=1, permutations=3), []
+    settings, killed = Settings(folds=2, repeats=1, permutations=3), []
     there, here = (
         run_study(cohort, settings, workers, Cache(tmp_path / name))
         for name, workers in [

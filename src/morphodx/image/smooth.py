@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from morphodx.image.volume import Floats32
 from morphodx.runtime.errors import MorphodxError
-from morphodx.runtime.kernels import inner_kernel, kernel, ordered_kernel
+from morphodx.runtime.kernels import inner_kernel, kernel
 
 FWHM_PER_SIGMA = 2.355
 
@@ -62,7 +62,7 @@ def _reflected(position: int, size: int) -> int:
     return position
 
 
-@ordered_kernel
+@inner_kernel
 def _blend(
     source: Floats32,
     origin: int,

@@ -1,4 +1,4 @@
-"""How image loops are compiled. They use one thread, and scans run side by side."""
+"""How hot loops are compiled. They use one thread, since scans and folds run side by side."""
 
 import warnings
 from collections.abc import Callable
@@ -6,30 +6,59 @@ from inspect import getfile
 from pathlib import Path
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba import njit
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import is_jitted
 
 from morphodx.runtime.cache import checksum, digest
 
+Decorator = Callable[[Any], Any]
 
-def cached_njit(**options: Any) -> Callable[[Any], Any]:
+_NUMBA_SYMBOL = "_ZN"
+
+
+class _PrivateCopies(JITCodeLibrary):
+    """Machine code that calls its own copies of other kernels.
+
+    Each caller optimises a copy, and the copies round apart. Left alone, Numba lets all callers
+    share whichever copy was loaded first, so a result would depend on what the process did before.
+    """
+
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr and function.name.startswith(_NUMBA_SYMBOL):
+                function.linkage = Linkage.internal
+
+
+class _Compiler(Compiler):
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = _PrivateCopies(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(func)
+
+
+def cached_njit(**options: Any) -> Decorator:
     """Return `njit` for a function that Python calls: free of the lock, and compiled only once."""
+    options |= {"nogil": True, "pipeline_class": _Compiler}
 
     def decorate(function: Any) -> Any:
-        # Numba sees a change to the function's own file, but not to a kernel that it imports.
-        # It names its files after the function, so such a change must change the name.
+        # Numba sees a change to the function's own file, but not to a kernel that it imports, nor
+        # to this one. Its files are named after the function, so such a change must rename it.
         files = {getfile(v.py_func) for v in function.__globals__.values() if is_jitted(v)}
-        if others := sorted(files - {getfile(function)}):
-            function.__qualname__ += "_" + digest(*(checksum(Path(f)) for f in others))[:8]
+        others = sorted({*files, __file__} - {getfile(function)})
+        function.__qualname__ += "_" + digest(*(checksum(Path(f)) for f in others))[:8]
         try:
-            return njit(cache=True, nogil=True, **options)(function)
+            return njit(cache=True, **options)(function)
         except RuntimeError:  # neither the install nor the user's cache folder can be written
             warnings.warn(
                 "There is nowhere to keep compiled code, so every run compiles it again. Set "
                 "NUMBA_CACHE_DIR to a folder that you can write in.",
                 stacklevel=1,
             )
-            return njit(nogil=True, **options)(function)
+            return njit(**options)(function)
 
     return decorate
 
@@ -40,7 +69,3 @@ kernel = cached_njit(**_OPTIONS)
 _INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 inner_kernel = njit(**_INNER_OPTIONS)
 inlined_kernel = njit(forceinline=True, **_INNER_OPTIONS)
-# Each caller optimises its own copy. If a long sum may be reordered, the copies round apart, and
-# the run that compiles them differs from the runs that load them.
-_ORDERED_OPTIONS: dict[str, Any] = _INNER_OPTIONS | {"fastmath": {"contract"}}
-ordered_kernel = njit(**_ORDERED_OPTIONS)
