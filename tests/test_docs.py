@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and its pages can all be reached."""
+"""The manual's links lead somewhere, its pages can all be reached, and its examples run."""
 
 import re
 from pathlib import Path
@@ -34,10 +34,19 @@ def test_links_and_anchors_resolve(page):
     assert broken == []
 
 
-def test_the_index_lists_every_page():
-    index = ROOT / "docs" / "README.md"
-    listed = {target for target, _ in links(index)}
-    assert set(ROOT.glob("docs/**/*.md")) - listed == {index}
+def test_the_readme_lists_every_page():
+    listed = {target for target, _ in links(ROOT / "README.md")}
+    assert set(ROOT.glob("docs/**/*.md")) - listed == set()
+
+
+@pytest.mark.parametrize("name", ["commands.md", "architecture.md"])
+def test_examples_that_stand_alone_run(name):
+    """Those that start with an import need no file of the reader's."""
+    text = (ROOT / "docs" / name).read_text("utf-8")
+    examples = re.findall(r"^```python\n((?:import|from) .*?)^```", text, re.M | re.S)
+    assert examples
+    for example in examples:
+        exec(example, {})
 
 
 def test_the_code_names_only_pages_that_exist():
