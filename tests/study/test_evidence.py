@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import recall_score, roc_auc_score
 
 from morphodx.cohort import Cohort
-from morphodx.evaluation import Samples, evaluate, make_folds, table_baseline
+from morphodx.evaluation import Samples, evaluate, majority_baseline, make_folds, table_baseline
 from morphodx.runtime.workers import Workers
 from morphodx.study.evidence import SMALL_SITES, gather_evidence
 from morphodx.study.settings import Settings
@@ -33,8 +33,9 @@ def evidence_of(columns, labels=LABELS, scans=1, **settings):
         return replace(prediction, probabilities=np.exp(prediction.scores))
 
     headline = replace(discriminant, predict=calibrated)
-    outcome = evaluate(samples, folds, [headline], Workers(1))["marker"]
-    return gather_evidence(cohort, samples, folds, headline, outcome, settings, Workers(1)), outcome
+    outcomes = evaluate(samples, folds, [headline, majority_baseline()], Workers(1))
+    evidence = gather_evidence(cohort, samples, folds, headline, outcomes, settings, Workers(1))
+    return evidence, outcomes["marker"]
 
 
 def test_a_variable_that_predicts_the_label_is_named_and_others_are_not(rng):
@@ -54,6 +55,14 @@ def test_a_variable_that_predicts_the_label_is_named_and_others_are_not(rng):
     assert caution.startswith("Age alone predicts the label")
     assert "--adjust age" in caution
     assert "--adjust" not in evidence_of(columns, adjust=("age",))[0].cautions[0]
+
+
+def test_the_lead_over_a_matched_age_is_the_lead_over_chance(rng):
+    evidence, outcome = evidence_of({"age": rng.normal(75, 6, 40).repeat(2)}, np.arange(80) % 2)
+
+    found = evidence.confounds["age"]
+    assert found.auc.mean < 0.45
+    assert found.gain.mean == pytest.approx(outcome.metrics["auc"].mean - 0.5)
 
 
 def test_a_site_that_holds_the_patients_predicts_the_label(rng):

@@ -15,9 +15,9 @@ from morphodx.evaluation import (
     paired_difference,
     table_baseline,
 )
-from morphodx.study.scans import Kind
+from morphodx.features.images import Kind
 
-MAJORITY = "baseline:majority"
+MAJORITY = majority_baseline().name
 DEMOGRAPHICS = "baseline:demographics"
 BRAIN_VOLUME = "baseline:brain-volume"
 
@@ -56,18 +56,27 @@ def differences(a: Outcome, b: Outcome, samples: Samples, seed: int) -> dict[str
     return {name: paired_difference(a, b, samples, name, seed) for name in _COMPARED}
 
 
-def leads(
-    headline: str, outcomes: Mapping[str, Outcome], samples: Samples, seed: int
-) -> dict[str, dict[str, Estimate]]:
-    """Return the headline minus each baseline, or minus chance where the baseline is below that.
+def lead(
+    headline: Outcome, baseline: Outcome, chance: Outcome, samples: Samples, metric: str, seed: int
+) -> Estimate:
+    """Return the headline minus a baseline, or minus chance where the baseline is below that.
 
     In classes that were matched for age, a training fold's age gap mirrors its test fold's. Age
     then scores far below chance, and a useless model would beat it.
     """
+    rival = max(baseline, chance, key=lambda each: each.metrics[metric].mean)
+    return paired_difference(headline, rival, samples, metric, seed)
 
-    def lead(baseline: Outcome, metric: str) -> Estimate:
-        rival = max(baseline, outcomes[MAJORITY], key=lambda each: each.metrics[metric].mean)
-        return paired_difference(outcomes[headline], rival, samples, metric, seed)
 
-    names = [name for name in (MAJORITY, DEMOGRAPHICS, BRAIN_VOLUME) if name in outcomes]
-    return {name: {metric: lead(outcomes[name], metric) for metric in _COMPARED} for name in names}
+def leads(
+    headline: str, outcomes: Mapping[str, Outcome], samples: Samples, seed: int
+) -> dict[str, dict[str, Estimate]]:
+    """Return the headline's `lead` by baseline and metric."""
+    return {
+        name: {
+            metric: lead(outcomes[headline], baseline, outcomes[MAJORITY], samples, metric, seed)
+            for metric in _COMPARED
+        }
+        for name in (MAJORITY, DEMOGRAPHICS, BRAIN_VOLUME)
+        if (baseline := outcomes.get(name))
+    }

@@ -4,9 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from morphodx.evaluation.chains import make_pipelines
-from morphodx.evaluation.cross_validation import evaluate
-from morphodx.evaluation.folds import Folds, Samples
+from morphodx.evaluation.cross_validation import evaluate, score_once
+from morphodx.evaluation.folds import Folds, Samples, whole_split
+from morphodx.evaluation.intervals import scans_of
 from morphodx.evaluation.outcome import Estimate, Outcome
 from morphodx.evaluation.pipeline import Pipeline
 from morphodx.features.images import Kind
@@ -15,7 +18,7 @@ from morphodx.runtime.workers import Workers
 from morphodx.study.baselines import baselines, differences, leads
 from morphodx.study.catalogue import AUTO
 from morphodx.study.evidence import Evidence, gather_evidence
-from morphodx.study.external import External, score_external
+from morphodx.study.external import External
 from morphodx.study.measuring import Used
 from morphodx.study.samples import folds_of, samples_of
 from morphodx.study.settings import Settings
@@ -62,27 +65,31 @@ class Contest:
         outcomes = evaluate(samples, folds, [*self.pipelines, *rivals], workers, name)
         pairs = [pair for recipe in settings.recipes for pair in recipe.comparisons]
         return Scores(
-            outcomes,
-            leads(name, outcomes, samples, seed),
-            {
+            outcomes=outcomes,
+            gains=leads(name, outcomes, samples, seed),
+            comparisons={
                 (a, b): differences(outcomes[a], outcomes[b], samples, seed)
                 for a, b in pairs
                 if {a, b} <= outcomes.keys()
             },
-            gather_evidence(
-                cohort, samples, folds, self.headline, outcomes[name], settings, workers
+            evidence=gather_evidence(
+                cohort, samples, folds, self.headline, outcomes, settings, workers
             ),
-            self._on_second_cohort(tested, kind, workers) if tested else None,
-            notes,
+            test=self._on_second_cohort(tested, kind, workers) if tested else None,
+            notes=notes,
         )
 
     def _on_second_cohort(self, tested: Used, kind: Kind, workers: Workers) -> External:
-        cohort, test, name = self.used.cohort, tested.cohort, self.headline.name
+        """The pipelines have the rows of the first cohort, and then those of the second."""
+        cohort, test, seed = self.used.cohort, tested.cohort, self.settings.seed
+        samples = samples_of(cohort, self.settings, test)
+        train_rows, test_rows = np.split(np.arange(len(samples.labels)), [len(cohort.scans)])
+        split = whole_split(samples, seed, train_rows, test_rows)
         fractions = [*self.used.ledger.brain_fractions, *tested.ledger.brain_fractions]
-        rivals, qc = baselines([cohort, test], fractions, kind), tested.ledger.qc()
-        return score_external(
-            cohort, test, qc, self.pipelines, rivals, name, self.settings, workers
-        )
+        rivals, notes = baselines([cohort, test], fractions, kind)
+        outcomes = score_once(samples, split, [*self.pipelines, *rivals], seed, workers)
+        gains = leads(self.headline.name, outcomes, scans_of(samples, test_rows), seed)
+        return External(test, outcomes, gains, notes, tested.ledger.qc())
 
 
 def _headline(settings: Settings, runnable: Collection[str], skipped: dict[str, str]) -> str:

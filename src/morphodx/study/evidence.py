@@ -1,5 +1,6 @@
 """Is the headline's score more than chance, age, sex or site, and does it hold for everyone?"""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any
@@ -9,17 +10,16 @@ import pandas as pd
 
 from morphodx.cohort import Cohort
 from morphodx.cohort.cohort_tests import ALL_CLASSES, cohort_tests
-from morphodx.evaluation.baselines import majority_baseline, table_baseline
+from morphodx.evaluation.baselines import table_baseline
 from morphodx.evaluation.cross_validation import evaluate
 from morphodx.evaluation.folds import Folds, Samples
-from morphodx.evaluation.intervals import paired_difference
 from morphodx.evaluation.outcome import HANDFUL, Estimate, Outcome
 from morphodx.evaluation.permutation import PermutationTest, permutation_test
 from morphodx.evaluation.pipeline import Pipeline
 from morphodx.evaluation.subgroups import score_subgroup
 from morphodx.learn.arrays import Floats
 from morphodx.runtime.workers import Workers
-from morphodx.study.baselines import MAJORITY
+from morphodx.study.baselines import MAJORITY, lead
 from morphodx.study.settings import Settings
 
 SMALL_SITES = "small sites together"
@@ -29,7 +29,7 @@ _SURE_P = 0.01
 
 @dataclass(frozen=True)
 class Confound:
-    """One variable alone, on the study's folds. `gain` is the headline's lead, as in `leads`."""
+    """One variable alone, on the study's folds. `gain` is the headline's `lead` over it."""
 
     auc: Estimate
     predicts: bool
@@ -48,6 +48,7 @@ class Evidence:
     permutation: PermutationTest | None
     confounds: dict[str, Confound]
     subgroups: pd.DataFrame
+    cohort_tests: pd.DataFrame
     cautions: list[str]
 
     def summary(self) -> dict[str, Any]:
@@ -67,22 +68,21 @@ def gather_evidence(
     samples: Samples,
     folds: Folds,
     headline: Pipeline,
-    outcome: Outcome,
+    outcomes: Mapping[str, Outcome],
     settings: Settings,
     workers: Workers,
 ) -> Evidence:
-    groups = _groups(cohort.scans)
-    rivals = [table_baseline(name, _columns(cohort.scans, groups, name)) for name in groups]
+    """`outcomes` has the headline's and the majority baseline's, on these folds."""
+    outcome, seed = outcomes[headline.name], settings.seed
+    groups, tests = _groups(cohort.scans), cohort_tests(cohort)
     # A cross-validated interval is too wide to show even a perfect predictor in a small cohort.
-    tests = cohort_tests(cohort)
     differ = tests["characteristic"][(tests["classes"] == ALL_CLASSES) & (tests["p"] < _SURE_P)]
+    rivals = [table_baseline(name, _columns(cohort.scans, groups, name)) for name in groups]
     confounds = {}
-    alones = evaluate(samples, folds, [*rivals, majority_baseline()], workers) if rivals else {}
-    for name in groups:
-        auc = (alone := alones[name]).metrics["auc"]
-        rival = alone if auc.mean >= 0.5 else alones[MAJORITY]
-        gain = paired_difference(outcome, rival, samples, "auc", settings.seed)
+    for name, alone in (evaluate(samples, folds, rivals, workers) if rivals else {}).items():
+        auc = alone.metrics["auc"]
         predicts = auc.ci95[0] > 0.5 or (auc.mean > 0.5 and name in set(differ))
+        gain = lead(outcome, alone, outcomes[MAJORITY], samples, "auc", seed)
         confounds[name] = Confound(auc, predicts, gain)
 
     permutation = None
@@ -94,13 +94,11 @@ def gather_evidence(
             workers,
             folds=settings.folds,
             holdout=settings.holdout,
-            seed=settings.seed,
-            scans=len(cohort.scans),
+            seed=seed,
         )
     cautions = [_caution(name, each, settings) for name, each in confounds.items() if each.predicts]
-    return Evidence(
-        permutation, confounds, _subgroups(groups, samples, outcome, settings.seed), cautions
-    )
+    subgroups = _subgroups(groups, samples, outcome, seed)
+    return Evidence(permutation, confounds, subgroups, tests, cautions)
 
 
 def _groups(scans: pd.DataFrame) -> dict[str, pd.Categorical]:

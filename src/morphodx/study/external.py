@@ -1,20 +1,13 @@
 """A second cohort, scored once by the models that were fitted on the whole of the first."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from morphodx.cohort import Cohort
 from morphodx.cohort.values import text_key, value_key
-from morphodx.evaluation import Estimate, Outcome, Pipeline
-from morphodx.evaluation.cross_validation import score_once
-from morphodx.evaluation.folds import whole_split
-from morphodx.evaluation.intervals import scans_of
+from morphodx.evaluation import Estimate, Outcome
 from morphodx.runtime.errors import MorphodxError
-from morphodx.runtime.workers import Workers
-from morphodx.study.baselines import leads
 from morphodx.study.samples import samples_of
 from morphodx.study.settings import Settings
 
@@ -56,23 +49,3 @@ def in_terms_of(cohort: Cohort, test: Cohort, settings: Settings) -> Cohort:
     except MorphodxError as error:
         raise MorphodxError(f"In the test cohort: {error}") from error
     return test
-
-
-def score_external(
-    cohort: Cohort,
-    test: Cohort,
-    qc: pd.DataFrame,
-    pipelines: Sequence[Pipeline],
-    baselines: tuple[list[Pipeline], dict[str, str]],
-    headline: str,
-    settings: Settings,
-    workers: Workers,
-) -> External:
-    """The pipelines have the rows of `cohort`, and then those of `test`."""
-    samples, seed = samples_of(cohort, settings, test), settings.seed
-    train, tested = np.split(np.arange(len(samples.labels)), [len(cohort.scans)])
-    split = whole_split(samples, seed, train, tested)
-    rivals, notes = baselines
-    outcomes = score_once(samples, split, [*pipelines, *rivals], seed, workers)
-    gains = leads(headline, outcomes, scans_of(samples, tested), seed)
-    return External(test, outcomes, gains, notes, qc)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from morphodx.cohort import Cohort, cohort_tests, demographics
+from morphodx.cohort import Cohort, demographics
 from morphodx.evaluation import Estimate, Outcome
 from morphodx.features.frame import Frame
 from morphodx.features.images import Kind
@@ -111,9 +111,9 @@ class Results:
     def demographics(self) -> pd.DataFrame:
         return demographics(self.cohort)
 
-    @cached_property
+    @property
     def cohort_tests(self) -> pd.DataFrame:
-        return cohort_tests(self.cohort)
+        return self.evidence.cohort_tests
 
     @property
     def metrics(self) -> pd.DataFrame:
