@@ -69,15 +69,18 @@ class Ledger:
         """Return those of the scans used, by their names in messages."""
         return {places[scan]: each for scan, each in self._fingerprints.items()}
 
-    def cautions(self) -> list[str]:
-        """Return what in the scans that were used could pass for disease."""
+    def cautions(self, test: "Ledger | None" = None) -> list[str]:
+        """Return what in the scans used, a test cohort's included, could pass for disease."""
         found = []
-        stripped, whole = self._by_skull[False], self._by_skull[True]
+        by_skull = self._by_skull + test._by_skull if test else self._by_skull
+        stripped, whole = by_skull[False], by_skull[True]
         if stripped and whole:
+            mixes = "The two cohorts mix" if test else "The cohort mixes"
+            names = "qc.tsv and test_qc.tsv name" if test else "qc.tsv names"
             found.append(
-                f"The cohort mixes stripped brains ({stripped}) with whole heads ({whole}). "
-                "Stripping changes the measured tissue, which can pass for disease; qc.tsv names "
-                "the stripped scans."
+                f"{mixes} stripped brains ({stripped}) with whole heads ({whole}). Stripping "
+                f"changes the measured tissue, which can pass for disease; {names} the stripped "
+                "scans."
             )
         if self._keeps_head_size:
             found.append(
