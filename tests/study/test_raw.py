@@ -12,6 +12,7 @@ import morphodx
 from morphodx import MorphodxError
 from morphodx.atlas import whole_brain_grid
 from morphodx.cohort.simulate_head import HEAD_GRID, head_truth, simulate_head
+from morphodx.features.images import Kind
 from morphodx.image.files import to_nifti
 from morphodx.image.resample import resample
 from morphodx.image.volume import Grid, Volume
@@ -19,7 +20,6 @@ from morphodx.preprocess import process
 from morphodx.runtime.cache import Cache
 from morphodx.runtime.workers import Workers
 from morphodx.study import survey
-from morphodx.study.scans import Kind
 
 OPTIONS = {"folds": 2, "repeats": 1, "progress": False, "settings": {"slice_step_mm": 40}}
 ONE_PIPELINE = OPTIONS | {"recipes": {"pipelines": ["grey+svm"]}, "settings": {}}
@@ -145,6 +145,19 @@ def test_heads_on_the_templates_grid_are_aligned_only_if_scaled(
 def test_one_raw_head_among_aligned_ones_is_an_error(heads, tmp_path):
     with pytest.raises(MorphodxError, match=r"different grids: .*3\.nii"):
         kind_of([*moved(heads, scaled=True), heads[3]], tmp_path)
+
+
+def test_the_commonest_grid_is_found_without_comparing_every_pair(rng, monkeypatch):
+    def shifted(by_mm):
+        return Grid(HEAD_GRID.shape, HEAD_GRID.vox_to_mm + np.eye(4, k=3) * by_mm)
+
+    own = {f"own{n}": shifted(1 + n) for n in range(100)}
+    shared = {f"shared{n}": shifted(rng.uniform(0, 9e-4)) for n in range(100)}
+    compared, matches = [], Grid.matches
+    monkeypatch.setattr(Grid, "matches", lambda a, b: compared.append(a) or matches(a, b))
+
+    assert survey._on_commonest_grid(own | shared) == list(shared)
+    assert len(compared) == 200
 
 
 def test_slabs_on_different_grids_are_an_error(heads, tmp_path):

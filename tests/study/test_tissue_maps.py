@@ -132,8 +132,9 @@ def test_t1_images_stay_so_whatever_their_names(save):
     assert survey(save("wp2_a.nii", "t1"), save("wp2_b.nii", "t1")).kind is Kind.ALIGNED
 
 
-def test_our_warped_t1_images_are_refused_and_the_affine_ones_taken(save):
-    name = "sub-{}_space-MNI152NLin2009aSym_desc-{}_T1w.nii"
+@pytest.mark.parametrize("space", ["MNI152NLin2009aSym", "MNI152NLin2009cAsym_res-2"])
+def test_warped_t1_images_are_refused_and_the_affine_ones_taken(save, space):
+    name = "sub-{}_space-" + space + "_desc-{}_T1w.nii"
     with pytest.raises(MorphodxError, match="warped onto the template"):
         survey(*(save(name.format(n, "preproc"), "t1") for n in range(2)))
     assert survey(*(save(name.format(n, "affine"), "t1") for n in range(2))).kind is Kind.ALIGNED

@@ -1,5 +1,7 @@
 """Tell raw heads from T1 images and maps in a standard space, by content, since headers lie."""
 
+import re
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,6 @@ from morphodx.image.header import read_header
 from morphodx.image.names import IMAGE_SUFFIX
 from morphodx.image.volume import Floats, Grid, Volume
 from morphodx.preprocess.affine import find_affine
-from morphodx.preprocess.names import TEMPLATE
 from morphodx.preprocess.priors import load_priors
 from morphodx.runtime.cache import Cache, digest
 from morphodx.runtime.errors import MorphodxError, ScanError
@@ -34,8 +35,10 @@ from morphodx.study.aligned import (
 from morphodx.study.contents import Contents, Glance
 from morphodx.study.raw import RawHeads
 from morphodx.study.scans import Scans
-from morphodx.study.tissue_maps import refuse_maps_among_heads, tissue_maps
+from morphodx.study.survey_maps import refuse_maps_among_heads, tissue_maps
 
+# As `morphodx preprocess`, fMRIPrep and sMRIPrep name a T1 image after a nonlinear warp.
+_WARPED_NAME = re.compile(r"_space-MNI[^_]*(_(cohort|res)-[^_]+)*_desc-preproc_T1w")
 _WHOLE_BRAIN_MM = 120.0  # a thinner field of view is a slab
 _SAMPLED_SCANS = 7
 SURE_FIT = 0.62  # no head reaches this without being registered
@@ -56,7 +59,7 @@ def survey_scans(places: dict[str, str], workers: Workers, cache: Cache) -> Scan
 
 def is_warped(scan: str) -> bool:
     """The warp has taken out the very differences of shape and volume that a study measures."""
-    return f"_space-{TEMPLATE}_desc-preproc_T1w" in Path(scan).name
+    return bool(_WARPED_NAME.search(Path(scan).name))
 
 
 def is_slab(grid: Grid) -> bool:
@@ -67,8 +70,9 @@ def _refuse_warped(places: dict[str, str]) -> None:
     for scan, place in places.items():
         if is_warped(scan):
             raise MorphodxError(
-                f"{place} is warped onto the template, which removes the atrophy. Give the "
-                "desc-affine_T1w or label-GM_desc-modulated_map files beside it, or the raw scans."
+                f"{place} is warped onto the template, which removes the atrophy. Give the raw "
+                "scans, or the desc-affine_T1w or label-GM_desc-modulated_map files that "
+                "`morphodx preprocess` writes."
             )
 
 
@@ -80,17 +84,21 @@ def _are_raw(scans: list[str], workers: Workers, cache: Cache) -> bool:
     slabs = sum(map(is_slab, grids.values()))
     if 2 * slabs >= readable:
         return False
-    groups: list[list[str]] = []
-    for scan, grid in grids.items():
-        if not (group := next((g for g in groups if grids[g[0]].matches(grid)), None)):
-            groups.append(group := [])
-        group.append(scan)
-    commonest = max(groups, key=len, default=[])
+    commonest = _on_commonest_grid(grids)
     if 2 * len(commonest) < readable:
         return True
     sample = [str(part[0]) for part in np.array_split(commonest, _SAMPLED_SCANS) if len(part)]
     key = digest("in a standard space", *map(file_key, sample))
     return not cache.get(key, lambda: _lie_in_a_standard_space(sample, workers))
+
+
+def _on_commonest_grid(grids: dict[str, Grid]) -> list[str]:
+    """Each raw head may have a grid of its own, and to compare every pair would take minutes."""
+    alike = defaultdict(list)
+    for grid in grids.values():
+        alike[grid.shape, *grid.vox_to_mm.round(3).flat].append(grid)
+    most = max(alike.values(), key=len, default=[])
+    return [scan for scan, grid in grids.items() if grid.matches(most[0])]
 
 
 def grid_of(scan: str) -> Grid | None:

@@ -1,32 +1,29 @@
 """Grey-matter maps that another tool, or `morphodx preprocess`, has put on one standard grid."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from morphodx.atlas import MIN_TEMPLATE_FIT, Template, template_fit, template_on
-from morphodx.atlas.spaces import STANDARD_SPACES
-from morphodx.cohort.map_names import GREY, MODULATED, NATIVE_NAME, MapName, parse_name
+from morphodx.atlas import MIN_TEMPLATE_FIT, Template, template_fit
+from morphodx.cohort.map_names import MODULATED, NATIVE_NAME, parse_name
 from morphodx.features.frame import Frame
 from morphodx.features.images import Kind
 from morphodx.features.kinds import USUAL_ICV_ML, MapImages
-from morphodx.image.header import read_header
 from morphodx.image.volume import Floats32
 from morphodx.preprocess.quality import Verdict
 from morphodx.runtime.cache import Cache, digest
-from morphodx.runtime.errors import MorphodxError, ScanError
-from morphodx.study.aligned import OneGrid, read_standard
-from morphodx.study.blank_planes import frame_of, judge_on_frame
-from morphodx.study.contents import T1, Contents, Glance
+from morphodx.runtime.errors import ScanError
+from morphodx.study.aligned import read_standard
+from morphodx.study.blank_planes import judge_on_frame
+from morphodx.study.contents import Glance
 from morphodx.study.copies import fingerprint
 from morphodx.study.head_size import head_size_files, intracranial_ml
 from morphodx.study.scans import Prepared
 
 # `Glance.roughness`: a map is smoothed under the middle one, and plainly so or not past the others.
-_SURELY_SMOOTH, _SMOOTH, _SURELY_ROUGH = 0.08, 0.12, 0.2
+SURELY_SMOOTH, SMOOTH, SURELY_ROUGH = 0.08, 0.12, 0.2
 _MIRRORED = (
     "its grid is the mirror image of most other maps'. It is placed as its header says; check that "
     "the header has left and right the right way round"
@@ -48,7 +45,10 @@ class Making:
         return not self.is_divided and self.modulation in (None, MODULATED)
 
     def __str__(self) -> str:
-        facts = [f"Grey-matter map {_maker(self.producer)}", *filter(None, [self.modulation])]
+        facts = [
+            f"Grey-matter map {maker_in_words(self.producer)}",
+            *filter(None, [self.modulation]),
+        ]
         facts.append("smoothed already" if self.is_smoothed else "not smoothed by its maker")
         if self.is_divided:
             facts.append("divided by intracranial volume")
@@ -78,7 +78,7 @@ def prepare_map(
     scan: str, values: Floats32, content_key: str, frame: Frame, making: Making, cache: Cache
 ) -> Prepared:
     """Scale and judge a map that lies on the frame."""
-    fit = template_fit(values, _as_grey(frame.template))
+    fit = template_fit(values, as_grey(frame.template))
     try:
         scale = USUAL_ICV_ML / intracranial_ml(head_size_files(scan)) if making.is_divided else 1
     except ScanError as error:
@@ -103,14 +103,14 @@ def why_made_otherwise(scan: str, glance: Glance, making: Making) -> str | None:
     """Say how a map differs from those of a cohort, by the rules that the cohort had to meet."""
     name = parse_name(scan)
     if (producer := name.producer if name else None) != making.producer:
-        return f"by its name it is a map {_maker(producer)}"
+        return f"by its name it is a map {maker_in_words(producer)}"
     if name and name.modulation != making.modulation:
         return f"by its name it is {name.modulation}"
     if name and name.smoothing != making.smoothing:
-        return f"by its name it is {_smoothing(name.smoothing)}"
-    if making.is_smoothed and not making.smoothing and glance.roughness >= _SURELY_ROUGH:
+        return f"by its name it is {smoothing_in_words(name.smoothing)}"
+    if making.is_smoothed and not making.smoothing and glance.roughness >= SURELY_ROUGH:
         return "it is not smoothed"
-    if not making.is_smoothed and glance.roughness <= _SURELY_SMOOTH:
+    if not making.is_smoothed and glance.roughness <= SURELY_SMOOTH:
         return "it is smoothed"
     if making.is_divided and not head_size_files(scan):
         return "it has no intracranial volume beside it (its maker's report, or the other tissues)"
@@ -120,92 +120,27 @@ def why_made_otherwise(scan: str, glance: Glance, making: Making) -> str | None:
 def in_words(making: Making) -> str:
     """Describe maps to someone who has to supply them."""
     smoothed = "smoothed" if making.is_smoothed and not making.smoothing else None
-    facts = [_maker(making.producer), making.modulation, smoothed or _smoothing(making.smoothing)]
+    facts = [
+        maker_in_words(making.producer),
+        making.modulation,
+        smoothed or smoothing_in_words(making.smoothing),
+    ]
     if making.is_divided:
         facts.append("each with its intracranial volume")
     return ", ".join(filter(None, facts))
 
 
-def _maker(producer: str | None) -> str:
+def maker_in_words(producer: str | None) -> str:
     return f"made by {producer}" if producer else "of an unknown maker"
 
 
-def _smoothing(mark: str | None) -> str:
+def smoothing_in_words(mark: str | None) -> str:
     return f"smoothed ({mark.strip('_')})" if mark else "not smoothed"
 
 
 @lru_cache(maxsize=2)
-def _as_grey(template: Template) -> Template:
+def as_grey(template: Template) -> Template:
     return replace(template, t1=template.grey)
-
-
-def tissue_maps(scans: OneGrid, places: dict[str, str], cache: Cache) -> TissueMaps | None:
-    """Return the scans if they are grey-matter maps, all made alike; None if none is a map."""
-    contents, glances = Contents(scans.mean.grid), scans.glances
-    tissues = {scan: contents.of_map(glance) for scan, glance in glances.items()}
-    names = {scan: parse_name(scan) for scan in places}
-    if not any(tissues.values()) and not any(names.values()):
-        return None
-    kinds = {scan: contents.of(glance) for scan, glance in glances.items()}
-    if not any(tissues.values()) and T1 in kinds.values():
-        return None
-    for scan, name in names.items():
-        tissue = tissues[scan] or (name.tissue if name else GREY)
-        if tissue != GREY:
-            raise MorphodxError(
-                f"{places[scan]} is a {tissue} map. Give grey-matter maps (such as mwc1 or mwp1) "
-                "or T1 images."
-            )
-    words = {T1: "a T1 image", GREY: "a grey-matter map"}
-    _require_alike("kinds of scan", {s: words[k] for s, k in kinds.items() if k in words}, places)
-
-    makers = {s: _maker(n.producer if n else None) for s, n in names.items()}
-    _require_alike("producers", makers, places)
-    _require_alike("modulations", {s: n.modulation for s, n in names.items() if n}, places)
-    roughness = {scan: glances[scan].roughness for scan in places if tissues[scan]}
-    is_smoothed = _are_smoothed(names, roughness, places)
-    is_divided = all(map(head_size_files, places))
-    first, name = next(iter(names.items()))
-    making = Making(None, None, None, is_smoothed, is_divided)
-    if name:
-        making = Making(name.producer, name.modulation, name.smoothing, is_smoothed, is_divided)
-    return TissueMaps(_frame_of(scans, first), making, scans.content_keys, cache, _mirrored(places))
-
-
-def _mirrored(scans: Iterable[str]) -> frozenset[str]:
-    """One tool stores every map the same way round, so the fewer were changed afterwards."""
-    by_hand: tuple[set[str], set[str]] = (set(), set())
-    for scan in scans:
-        by_hand[bool(np.linalg.det(read_header(Path(scan)).grid.vox_to_mm) < 0)].add(scan)
-    fewer = min(by_hand, key=len)
-    return frozenset(fewer)
-
-
-def _are_smoothed(
-    names: Mapping[str, MapName | None], roughness: dict[str, float], places: dict[str, str]
-) -> bool:
-    """Either the names or the content can say so, and neither may differ between scans."""
-    marks = {scan: name.smoothing for scan, name in names.items() if name}
-    by_name = {s: _smoothing(m) for s, m in marks.items()}
-    by_content = {
-        scan: "smoothed" if value < _SMOOTH else "not smoothed"
-        for scan, value in roughness.items()
-        if not _SURELY_SMOOTH < value < _SURELY_ROUGH
-    }
-    _require_alike("smoothings", by_name, places)
-    _require_alike("smoothings", by_content, places)
-    return any(marks.values()) or bool(np.median([*roughness.values()] or 1) < _SMOOTH)
-
-
-def refuse_maps_among_heads(places: dict[str, str]) -> None:
-    """What is not on one standard grid is taken for raw heads, unless it is plainly a map."""
-    for scan, place in places.items():
-        if is_plainly_a_map(scan):
-            raise MorphodxError(
-                f"{place} is a tissue map, but the scans are not all grey-matter maps on one grid "
-                "in a standard space. Give normalised maps from one tool (such as mwc1 or mwp1), "
-                "or T1 images alone."
-            )
 
 
 def is_plainly_a_map(scan: str) -> bool:
@@ -220,25 +155,3 @@ def is_plainly_a_map(scan: str) -> bool:
     if not 0 < 3 * tissue.size < values.size or np.percentile(tissue, 90) > 2:
         return False
     return bool(parse_name(scan)) or bool(tissue.max() < 1.01 and (tissue > 0.95).mean() > 0.15)
-
-
-def _require_alike(what: str, by_scan: Mapping[str, str], places: dict[str, str]) -> None:
-    examples = {value: scan for scan, value in reversed(list(by_scan.items()))}
-    if len(examples) > 1:
-        (one, one_scan), (other, other_scan), *_ = examples.items()
-        raise MorphodxError(
-            f"The cohort mixes {what}: {places[one_scan]} is {one}, but {places[other_scan]} is "
-            f"{other}. That difference would pass for anatomy. Give scans that were all made alike."
-        )
-
-
-def _frame_of(scans: OneGrid, example: str) -> Frame:
-    greys = (_as_grey(template_on(scans.mean.grid, space)) for space in STANDARD_SPACES)
-    fits = [template_fit(scans.mean.data, template) for template in greys]
-    if max(fits) < MIN_TEMPLATE_FIT:
-        raise MorphodxError(
-            f"The scans, such as {example}, do not look like grey-matter maps in a standard space: "
-            f"their mean fits the template by {max(fits):.2f}, and {MIN_TEMPLATE_FIT} is needed. "
-            "Give maps that are normalised to MNI space."
-        )
-    return frame_of(scans.mean, STANDARD_SPACES[int(np.argmax(fits))])
