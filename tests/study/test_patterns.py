@@ -42,7 +42,7 @@ def spread_within(features, samples):
 
 def pattern_of_all(features, scores, samples, compared=(1,)):
     everyone = np.arange(len(features))
-    return FoldPatterns.of([(everyone, scores)], samples, len(features), compared)(features)[:, 0]
+    return FoldPatterns.of([(everyone, scores)], samples, compared)(features)[:, 0]
 
 
 def test_a_suppressor_has_weight_and_no_pattern(rng):
@@ -103,8 +103,8 @@ def test_confounds_are_removed_as_fitted_on_the_training_controls(rng):
     slopes = LinearRegression().fit(score[:, None], adjusted[train]).coef_[:, 0]
     kept = [(train, two_columns(score))]
 
-    ((found,),) = FoldPatterns.of(kept, samples, 400, [1])(features)
-    ((plain,),) = FoldPatterns.of(kept, replace(samples, confounds=None), 400, [1])(features)
+    ((found,),) = FoldPatterns.of(kept, samples, [1])(features)
+    ((plain,),) = FoldPatterns.of(kept, replace(samples, confounds=None), [1])(features)
 
     np.testing.assert_allclose(found, slopes * step / spread_within(features, samples))
     assert max(found[0], plain[1]) < -0.5
@@ -127,25 +127,23 @@ def brain():
     return SimpleNamespace(frame=frame, lattice=lattice, names=names.to_numpy(), size=len(names))
 
 
-def study(brain, features, samples, *, name="grey matter", scans=None, scale=1, jobs=1):
+def study(brain, features, samples, *, name="grey matter", scale=1, jobs=1):
     """Fit the nearest class mean in each fold. Three columns that are no voxels come first."""
-    scans = scans or len(features)
-    own = Samples(samples.labels[:scans], samples.people[:scans], samples.classes)
     kept = []
-    for fold in make_folds(own, 5, 2).fold:
+    for fold in make_folds(samples, 5, 2).fold:
         for train in (np.flatnonzero(fold != k) for k in range(5)):
-            rows, labels = features[train] - features[train].mean(axis=0), own.labels[train]
-            means = np.array([rows[labels == c].mean(axis=0) for c in range(len(own.classes))])
+            rows, labels = features[train] - features[train].mean(axis=0), samples.labels[train]
+            means = np.array([rows[labels == c].mean(axis=0) for c in range(len(samples.classes))])
             kept.append((train, scale * rows @ means.T))
     sizes = np.array([3 + brain.size])
     parts = (Part("table", slice(0, 3), None), Part(name, slice(3, sizes[0]), brain.lattice))
-    table = pd.DataFrame({"label": np.array(own.classes)[own.labels]})
+    table = pd.DataFrame({"label": np.array(samples.classes)[samples.labels]})
     return find_patterns(
         Plan(None, 1, sizes, parts=parts),
         [ArrayColumns(np.hstack([features[:, :3], features]), sizes)],
         SimpleNamespace(train_scores=kept),
         samples,
-        Cohort(table, own.classes, "", "diagnosis"),
+        Cohort(table, samples.classes, "", "diagnosis"),
         brain.frame,
         Workers(jobs),
     )
@@ -190,7 +188,7 @@ def test_strips_jobs_and_a_second_cohort_change_nothing(brain, rng, monkeypatch)
     features[40:] *= 100
     monkeypatch.setattr(module, "_STRIP_VALUES", 50 * 997)
 
-    cut = study(brain, features, samples_of(50), scans=40, jobs=2)
+    cut = study(brain, features, samples_of(40), jobs=2)
 
     np.testing.assert_allclose(cut.maps[0].mean.data, whole.maps[0].mean.data, atol=1e-6)
     pd.testing.assert_frame_equal(cut.regions, whole.regions)

@@ -13,6 +13,10 @@ from morphodx.study.points import Points, PointsFinder
 
 AUTO = "auto"
 
+_FEATURES = "morphodx.features.steps"
+_TRANSFORMS = "morphodx.evaluation.transforms"
+_CLASSIFIERS = "morphodx.evaluation.classifiers"
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -43,10 +47,10 @@ def steps_of_pipeline(pipeline: str, estimators: Mapping[str, Any]) -> dict[str,
             f"got {pipeline!r}."
         )
     *transforms, classifier = rest
-    classifiers = {**discover("morphodx.evaluation.classifiers"), **estimators}
+    classifiers = {**discover(_CLASSIFIERS), **estimators}
     places = [
-        ("feature", feature, discover("morphodx.features.steps")),
-        *(("transform", name, discover("morphodx.evaluation.transforms")) for name in transforms),
+        ("feature", feature, discover(_FEATURES)),
+        *(("transform", name, discover(_TRANSFORMS)) for name in transforms),
         ("classifier", classifier, {AUTO: Auto()} if pipeline == AUTO else classifiers),
     ]
     for kind, name, known in places:
@@ -59,16 +63,11 @@ def steps_of_finding(name: str) -> dict[str, Any]:
     if name not in FINDINGS:
         raise unknown_name("finding", name, FINDINGS)
     feature = FINDINGS[name].feature
-    return {name: FINDINGS[name].step, feature: discover("morphodx.features.steps")[feature]}
+    return {name: FINDINGS[name].step, feature: discover(_FEATURES)[feature]}
 
 
 def check_estimators(estimators: Mapping[str, Any]) -> None:
-    packages = ("features.steps", "evaluation.transforms", "evaluation.classifiers")
-    taken = {
-        AUTO,
-        *FINDINGS,
-        *(name for package in packages for name in discover(f"morphodx.{package}")),
-    }
+    taken = {AUTO, *FINDINGS, *discover(_FEATURES), *discover(_TRANSFORMS), *discover(_CLASSIFIERS)}
     for name, estimator in estimators.items():
         if not isinstance(name, str) or not name or "+" in name or name in taken:
             raise MorphodxError(f"Give the estimator {name!r} a new name, without a '+'.")

@@ -52,11 +52,10 @@ class Contrast:
     def name(self) -> str:
         return f"{self.patient} vs {self.control}"
 
-    def voxels_by_slice(self, axis: int = 2) -> pd.DataFrame:
-        """Count significant voxels, `smaller` and `larger`, in each slice (by default axial)."""
-        slices = np.moveaxis(self.thresholded, axis, 0)
-        signs = {"smaller": slices < 0, "larger": slices > 0}
-        return pd.DataFrame({name: voxels.sum(axis=(1, 2)) for name, voxels in signs.items()})
+    def voxels_by_slice(self) -> pd.DataFrame:
+        """Count significant voxels, `smaller` and `larger`, in each axial slice."""
+        signs = {"smaller": self.thresholded < 0, "larger": self.thresholded > 0}
+        return pd.DataFrame({name: voxels.sum(axis=(0, 1)) for name, voxels in signs.items()})
 
 
 @dataclass(frozen=True, eq=False)

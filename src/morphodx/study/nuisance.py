@@ -20,7 +20,7 @@ def covariates_of(cohort: Cohort, names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(values, scans["scan"], headings)
 
 
-def check_covariates(cohort: Cohort, names: Sequence[str], equal_variance: bool = False) -> None:
+def check_covariates(cohort: Cohort, names: Sequence[str]) -> None:
     """Refuse, from the table alone, covariates that a test would refuse after the long work."""
     covariates = covariates_of(cohort, names)
     labels = cohort.scans.drop_duplicates("participant_id")["label"].tolist()
@@ -28,7 +28,7 @@ def check_covariates(cohort: Cohort, names: Sequence[str], equal_variance: bool 
     if names and {cohort.control, cohort.patient} <= set(tested):
         for name in tested:
             if name != cohort.control:
-                contrast_design(labels, name, cohort.control, covariates, equal_variance)
+                contrast_design(labels, name, cohort.control, covariates, equal_variance=False)
 
 
 def contrast_design(

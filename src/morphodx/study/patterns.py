@@ -114,7 +114,7 @@ def find_patterns(
     others = [name for name in cohort.classes if name not in (cohort.patient, cohort.control)]
     patients = [cohort.patient, *others]
     compared = [cohort.classes.index(name) for name in patients]
-    folds = FoldPatterns.of(outcome.train_scores, samples, len(cohort.scans), compared)
+    folds = FoldPatterns.of(outcome.train_scores, samples, compared)
     if not folds.scan_weights.any():
         raise Unavailable("the headline gives every scan the same score")
 

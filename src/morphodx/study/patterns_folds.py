@@ -29,12 +29,10 @@ class FoldPatterns:
         cls,
         train_scores: Sequence[tuple[Indices, Floats]],
         samples: Samples,
-        scans: int,
         compared: Sequence[int],
     ) -> "FoldPatterns":
-        """Only the first `scans` rows of `samples` count: a second cohort may follow them."""
-        labels = samples.labels[:scans]
-        confounds = np.empty((scans, 0)) if samples.confounds is None else samples.confounds[:scans]
+        labels, scans = samples.labels, len(samples.labels)
+        confounds = np.empty((scans, 0)) if samples.confounds is None else samples.confounds
         weights = np.zeros((len(compared), len(train_scores), scans))
         for fold, (train, scores) in enumerate(train_scores):
             each = _regression(scores, labels[train], samples.control, compared)
@@ -48,7 +46,7 @@ class FoldPatterns:
     def __call__(self, strip: Floats32) -> Floats:
         """Return (classes compared, folds, columns), in each column's SD within classes."""
         scans, rank = self.class_basis.shape
-        values = strip[:scans].astype(np.float64)
+        values = strip[:scans].astype(np.float64)  # a second cohort's rows may follow
         size = np.abs(values[0])
         values -= values.mean(axis=0)
         explained = self.class_basis.T @ values

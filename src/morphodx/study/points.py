@@ -41,7 +41,8 @@ class Points(Step):
         if self.min_area_mm2:
             from scipy.ndimage import label
 
-            patches, _ = label(is_past, np.pad(np.ones((1, 3, 3)), [(1, 1), (0, 0), (0, 0)]))
+            in_plane = np.pad(np.ones((1, 3, 3)), [(1, 1), (0, 0), (0, 0)])
+            patches, _ = label(is_past, in_plane)
             is_past &= (np.bincount(patches.ravel()) * pixel_mm2 >= self.min_area_mm2)[patches]
         return is_past
 
@@ -102,6 +103,7 @@ class PointsFinder(ExitStack):
         control, patient = cohort.control, cohort.patient
         mean_t1 = {name: self._t1[name] / np.float32(people[name]) for name in cohort.classes}
         means = np.moveaxis(np.stack(list(mean_t1.values())), 1 + slices.axis, 0)
+        # This equals the sum of ‖μ₁ − μ₀‖² over all pairs of classes, as the folds have it.
         variance = len(mean_t1) ** 2 * means.var(axis=1).sum(axis=(1, 2), dtype=np.float64)
         of_candidates = variance[slices.indices]
         patient_size, control_size = (

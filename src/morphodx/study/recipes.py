@@ -90,6 +90,7 @@ def unused_settings(recipes: Sequence[Recipe], findings: Iterable[str]) -> list[
 def _parse(
     name: str, content: dict[str, Any], outline: dict[str, Any], estimators: dict[str, Any]
 ) -> Recipe:
+    """`outline` holds the recipe's own keys, such as `pipelines`, that `--set` has replaced."""
     own = content | outline
     try:
         pipelines = _names("pipelines", own.get("pipelines", ()))
@@ -118,8 +119,9 @@ def _parse(
                 f'It needs 1 to {MAX_PIPELINES} pipelines, as in pipelines = ["grey+pca+svm"].'
             )
         if "pipelines" in outline:
-            kept = own.get("headline") in pipelines
-            own = own | {"comparisons": ()} | ({} if kept else {"headline": pipelines[0]}) | outline
+            own["comparisons"] = outline.get("comparisons", ())
+            if own.get("headline") not in pipelines:
+                own["headline"] = outline.get("headline", pipelines[0])
         pipeline_name = Choice(pipelines)
         return Recipe(
             name,
