@@ -53,6 +53,14 @@ def test_an_earlier_result_is_safe_while_it_is_an_input(tmp_path):
         check_output_folder(tmp_path, ["warped"], [tmp_path / "warped"])
 
 
+def test_the_results_of_another_command_are_never_replaced(tmp_path):
+    write(tmp_path, {"table": "1", "maps/old": "1"})
+
+    check_output_folder(tmp_path, ["report", "table", "maps/new"])
+    with pytest.raises(MorphodxError, match="another command, such as maps"):
+        check_output_folder(tmp_path, ["table", "pages/a"])
+
+
 def test_a_file_is_no_folder(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(MorphodxError, match="is a file"):

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -25,9 +25,17 @@ def check_writable(folder: Path) -> None:
 
 
 def check_output_folder(folder: Path, names: Sequence[str], inputs: Sequence[Path] = ()) -> None:
-    """Fail now, not after the long work, if writing `names` would fail or destroy something."""
+    """Fail now, not after the long work, if writing `names` would fail or destroy something.
+
+    New results replace all that we wrote in a folder before, so those must be of the same kind.
+    """
     check_writable(folder)
     ours = _own_files(folder)
+    if others := _top_names(ours) - _top_names(names):
+        raise MorphodxError(
+            f"{folder} holds the results of another command, such as {min(others)}, which would "
+            "be lost. Choose another output folder, which may be a new one inside it."
+        )
     _refuse_foreign(folder, names, ours)
     for path in {path.resolve() for path in inputs} & {(folder / n).resolve() for n in ours}:
         raise MorphodxError(f"The input {path} would be replaced. Choose another output folder.")
@@ -140,6 +148,10 @@ def _own_files(folder: Path) -> dict[str, list[str]]:
         and file.resolve().is_relative_to(folder.resolve())
         and checksum(file) in checksums
     }
+
+
+def _top_names(names: Iterable[str]) -> set[str]:
+    return {name.partition("/")[0] for name in names}
 
 
 def _claim(folder: Path, staging: Path, checksums: dict[str, list[str]]) -> None:
