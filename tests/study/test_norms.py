@@ -231,5 +231,5 @@ def test_altered_arrays_are_refused(norms):
     for name, array in norms.arrays().items():
         for bad in (np.append(array, 1), array * np.nan, array.astype(str), None):
             arrays = {k: v for k, v in (norms.arrays() | {name: bad}).items() if v is not None}
-            with pytest.raises(ValueError, match=r"must|missing"):
+            with pytest.raises(ValueError, match=r"must|lacks"):
                 Norms.restore(norms.summary(), arrays)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from morphodx.evaluation.outcome import Estimate
-from morphodx.study.model_fields import field, number, numbers
+from morphodx.study.model_fields import field, number, numbers, whole
 
 MAX_CLASSES = 50
 
@@ -45,7 +45,7 @@ class Training:
         if (control := field(summary, "control", str)) not in by_name:
             raise ValueError("its control class is none of its classes")
         people, scans = (
-            {name: int(number(each, unit, 1, 1e9)) for name, each in by_name.items()}
+            {name: whole(each, unit, 1, 10**9) for name, each in by_name.items()}
             for unit in ("people", "scans")
         )
         label, simulated = field(summary, "label", str), field(summary, "simulated", bool)

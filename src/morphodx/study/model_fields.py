@@ -1,8 +1,9 @@
-"""Read a stranger's JSON. Whatever is not as the format says raises `ValueError`."""
+"""Read a stranger's JSON and arrays. Whatever is not as the format says raises `ValueError`."""
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ Value = TypeVar("Value")
 _MAX_DEPTH = 12
 _MAX_TEXT = 500
 _MAX_NUMBER = 1e30
+_MAX_FACTOR = 1e12  # so that no product of stored numbers overflows
 # These would steer a terminal, reverse the text around them, or fail to encode.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -35,7 +37,7 @@ def check_plain(value: object, depth: int = 0) -> None:
 
 
 def field(record: Any, name: str, kind: Any) -> Any:
-    if not isinstance(record, dict) or name not in record:
+    if not isinstance(record, Mapping) or name not in record:
         raise ValueError(f"it lacks the field {name!r}")
     value = record[name]
     if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
@@ -55,8 +57,35 @@ def number(record: Any, name: str, low: float = -math.inf, high: float = math.in
     return float(value)
 
 
+def whole(record: Any, name: str, low: int, high: int) -> int:
+    number(record, name, low, high)
+    return int(field(record, name, int))
+
+
 def numbers(record: Any, name: str, shape: tuple[int, ...]) -> Floats:
-    values = np.array(field(record, name, list), object)
-    if values.shape != shape or not {type(value) for value in values.flat} <= {int, float}:
-        raise ValueError(f"its field {name!r} must hold {'×'.join(map(str, shape))} numbers")
-    return values.astype(np.float64)
+    """Return a list of the document, or an array of the file, as floats."""
+    values = field(record, name, list | np.ndarray)
+    with suppress(ValueError):  # rows of unequal length
+        array = np.asarray(values)
+        if array.dtype.kind in "fiu" and array.shape == shape:
+            floats = array.astype(np.float64)
+            if (np.abs(floats) < _MAX_FACTOR).all():
+                return floats
+    raise ValueError(f"its field {name!r} must hold {'×'.join(map(str, shape))} finite numbers")
+
+
+def names(record: Any, name: str, among: Collection[str] | None = None) -> tuple[str, ...]:
+    words = field(record, name, list)
+    known = {word for word in words if isinstance(word, str) and (among is None or word in among)}
+    if len(known) < len(words):
+        raise ValueError(f"its field {name!r} must hold known names, once each")
+    return tuple(words)
+
+
+def positive_definite(record: Any, name: str, shape: tuple[int, ...]) -> Floats:
+    """Return a matrix that is safe to invert. `shape` is as stored: square, or flat."""
+    size = math.isqrt(math.prod(shape))
+    matrix = numbers(record, name, shape).reshape(size, size)
+    if not np.allclose(matrix, matrix.T) or (np.linalg.eigvalsh(matrix) < 1e-9).any():
+        raise ValueError(f"its field {name!r} must be positive definite")
+    return matrix

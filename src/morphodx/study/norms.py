@@ -14,13 +14,14 @@ from morphodx.features.frame import Frame
 from morphodx.features.images import Kind
 from morphodx.features.lattice import Lattice
 from morphodx.image.volume import Floats, Floats32, Volume
+from morphodx.runtime.cache import Arrays
 from morphodx.runtime.errors import ScanError, Unavailable
 from morphodx.runtime.workers import Workers
+from morphodx.study.model_fields import field, names
 from morphodx.study.norms_comparison import Comparison, Deviation
 from morphodx.study.norms_fit import Controls, Expected, Sums, design_of, terms_of
 from morphodx.study.norms_grey import GreyNorms, fit_grey, grey_at, grey_lattice, w_scores
 from morphodx.study.norms_likeness import Likeness, fit_likeness, image_signs
-from morphodx.study.norms_stored import Arrays, names
 from morphodx.study.scans import Prepared
 
 if TYPE_CHECKING:
@@ -119,16 +120,14 @@ class Norms:
     @classmethod
     def restore(cls, summary: Mapping[str, Any], arrays: Arrays) -> "Norms":
         """Raise ValueError for anything that `summary` and `arrays` would not have given."""
-        try:
-            likeness = Likeness.restore(summary["likeness"]) if summary["likeness"] else None
-            if not summary["controls"]:
-                return cls(likeness=likeness)
-            controls = Controls.restore(summary["controls"])
-            terms, volumes = len(controls.terms), names(summary["volumes"], "volumes", VOLUMES)
-            sums = Sums.restore(arrays, "volume", terms, len(volumes))
-            grey = GreyNorms.restore(summary["grey"], arrays, terms) if summary["grey"] else None
-        except (KeyError, TypeError) as error:
-            raise ValueError(f"a part of the norms is missing or malformed: {error}") from error
+        stored = {n: field(summary, n, dict | None) for n in ("controls", "grey", "likeness")}
+        likeness = Likeness.restore(stored["likeness"]) if stored["likeness"] else None
+        if not stored["controls"]:
+            return cls(likeness=likeness)
+        controls = Controls.restore(stored["controls"])
+        terms, volumes = len(controls.terms), names(summary, "volumes", VOLUMES)
+        sums = Sums.restore(arrays, "volume", terms, len(volumes))
+        grey = GreyNorms.restore(stored["grey"], arrays, terms) if stored["grey"] else None
         return cls(controls, volumes, sums, grey, likeness)
 
 

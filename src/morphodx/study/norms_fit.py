@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphodx.image.volume import Floats
-from morphodx.study.norms_stored import Arrays, names, numbers, scatter_matrix, whole
+from morphodx.runtime.cache import Arrays
+from morphodx.study.model_fields import names, numbers, positive_definite, whole
 
 LEAST_PEOPLE = 10
 COVERAGE = 0.95
@@ -21,8 +22,7 @@ TERMS = ("age", "head_size", "sex", "age_squared")  # in the order in which they
 # A person's leverage is the share of their own deviation that the fit at their covariates repeats.
 _MOST_LEVERAGE = 0.4
 _PEOPLE_PER_TERM = 7
-_LEAST_KNOWN = {"age": 0.5}  # share of the controls; for any other term, the next
-_MOSTLY = 0.9
+_LEAST_WITH_AGE, _LEAST_WITH_OTHER = 0.5, 0.9  # shares of the controls who must have a term
 _CURVED_SD_YEARS, _CURVED_PEOPLE = 12.0, 50
 _ENDS_PEOPLE, _ENDS_YEARS = 3, 5
 
@@ -52,7 +52,7 @@ class Sums(NamedTuple):
     @classmethod
     def restore(cls, arrays: Arrays, name: str, terms: int, count: int) -> "Sums":
         shapes = {"mean": (count,), "squares": (count,), "products": (terms, count)}
-        sums = cls(*(numbers(arrays[f"{name}_{p}"], s, f"{name}_{p}") for p, s in shapes.items()))
+        sums = cls(*(numbers(arrays, f"{name}_{part}", shape) for part, shape in shapes.items()))
         if (sums.squares < 0).any():
             raise ValueError(f"{name}_squares must not be negative")
         return sums
@@ -98,17 +98,16 @@ class Controls:
 
     @classmethod
     def restore(cls, summary: Mapping[str, Any]) -> "Controls":
-        terms = names(summary["terms"], "terms", TERMS)
+        terms = names(summary, "terms", TERMS)
         size, ages = len(terms), None
         if "age" in terms:
-            ages = tuple(numbers(summary["ages"], (2,), "ages").clip(0, 200).tolist())
-        scatter = numbers(summary["scatter"], (size**2,), "scatter").reshape(size, size)
+            ages = tuple(numbers(summary, "ages", (2,)).clip(0, 200).tolist())
         return cls(
-            whole(summary["people"], LEAST_PEOPLE, 10**7, "people"),
+            whole(summary, "people", LEAST_PEOPLE, 10**7),
             terms,
-            numbers(summary["mean"], (size,), "mean"),
-            scatter_matrix(scatter, size, "scatter"),
-            numbers(summary["t_by_terms"], (size + 1,), "t_by_terms").clip(1, 5),
+            numbers(summary, "mean", (size,)),
+            positive_definite(summary, "scatter", (size**2,)),
+            numbers(summary, "t_by_terms", (size + 1,)).clip(1, 5),
             ages,
         )
 
@@ -133,7 +132,7 @@ def design_of(is_control: NDArray[np.bool_], age: Floats, sex: Any, icv: Floats)
     """Admit each term that enough controls have. None if they are too few to hide one another."""
     from scipy.special import stdtrit
 
-    everyone = rows = np.flatnonzero(is_control)
+    rows = np.flatnonzero(is_control)
     if len(rows) < LEAST_PEOPLE:
         return None
     values = terms_of(age, sex, icv)
@@ -143,7 +142,7 @@ def design_of(is_control: NDArray[np.bool_], age: Floats, sex: Any, icv: Floats)
             continue
         columns = np.stack([values[each] for each in (*terms, name)], axis=1)
         kept = _without_outliers(columns, rows[np.isfinite(values[name][rows])])
-        least = _LEAST_KNOWN.get(name, _MOSTLY) * len(rows if terms else everyone)
+        least = len(rows) * (_LEAST_WITH_AGE if name == "age" else _LEAST_WITH_OTHER)
         if len(kept) >= max(LEAST_PEOPLE, least, _PEOPLE_PER_TERM * columns.shape[1]):
             rows, terms = kept, [*terms, name]
     x = np.array([values[name][rows] for name in terms]).reshape(len(terms), len(rows)).T

@@ -14,8 +14,9 @@ from morphodx.features.images import ScanImages
 from morphodx.features.lattice import Lattice, lattice_in
 from morphodx.features.steps.grey import Grey
 from morphodx.image.volume import Floats, Floats32, Grid
+from morphodx.runtime.cache import Arrays
+from morphodx.study.model_fields import field, names, numbers
 from morphodx.study.norms_fit import Design, Sums
-from morphodx.study.norms_stored import Arrays, names, numbers, whole
 
 FWHM_MM = 8.0
 
@@ -72,15 +73,15 @@ class GreyNorms:
 
     @classmethod
     def restore(cls, summary: Mapping[str, Any], arrays: Arrays, terms: int) -> "GreyNorms":
-        shape = tuple(whole(size, 1, _MOST_POINTS_ALONG, "shape") for size in summary["shape"])
-        vox_to_mm = numbers(summary["vox_to_mm"], (4, 4), "vox_to_mm")
-        if len(shape) != 3 or not 1e-3 < abs(np.linalg.det(vox_to_mm)) < 1e6:
-            raise ValueError("the grid must have three axes and voxels of some size")
-        regions = names(summary["regions"], "regions")
-        whole(len(regions), 0, _MOST_REGIONS, "the number of regions")
-        mask, count = np.zeros(shape, bool), np.size(arrays["point_index"])
+        shape = tuple(numbers(summary, "shape", (3,)).astype(int).tolist())
+        vox_to_mm, regions = numbers(summary, "vox_to_mm", (4, 4)), names(summary, "regions")
+        if min(shape) < 1 or max(shape) > _MOST_POINTS_ALONG or len(regions) > _MOST_REGIONS:
+            raise ValueError("its norms must have a grid and regions of a plausible size")
+        if not 1e-3 < abs(np.linalg.det(vox_to_mm)) < 1e6:
+            raise ValueError("its norms must have voxels of some size")
+        mask, count = np.zeros(shape, bool), field(arrays, "point_index", np.ndarray).size
         index, region = (
-            numbers(arrays[name], (count,), name).astype(np.intp)
+            numbers(arrays, name, (count,)).astype(np.intp)
             for name in ("point_index", "point_region")
         )
         if not count or (np.diff(index, prepend=-1, append=mask.size) <= 0).any():

@@ -11,8 +11,8 @@ from morphodx.features.images import ScanImages
 from morphodx.features.kinds import AlignedImages, HeadImages
 from morphodx.features.slices import default_axis
 from morphodx.image.volume import Floats
+from morphodx.study.model_fields import field, names, number, numbers, positive_definite, whole
 from morphodx.study.norms_fit import LEAST_PEOPLE, age_range
-from morphodx.study.norms_stored import names, numbers, scatter_matrix, whole
 
 FLAGGED_SHARE = 0.05
 
@@ -122,14 +122,14 @@ class Likeness:
 
     @classmethod
     def restore(cls, summary: Mapping[str, Any]) -> "Likeness":
-        signs, ages = names(summary["signs"], "signs", SIGNS), summary["ages"]
+        signs, has_ages = names(summary, "signs", SIGNS), field(summary, "ages", list | None)
         return cls(
-            whole(summary["people"], LEAST_PEOPLE, 10**7, "people"),
+            whole(summary, "people", LEAST_PEOPLE, 10**7),
             signs,
-            numbers(summary["mean"], (len(signs),), "mean"),
-            scatter_matrix(summary["covariance"], len(signs), "covariance"),
-            float(numbers(summary["limit"], (), "limit").clip(0.1)),
-            None if ages is None else tuple(numbers(ages, (2,), "ages").tolist()),
+            numbers(summary, "mean", (len(signs),)),
+            positive_definite(summary, "covariance", (len(signs), len(signs))),
+            max(number(summary, "limit", 0, 1e12), 0.1),
+            tuple(numbers(summary, "ages", (2,)).tolist()) if has_ages else None,
         )
 
 
