@@ -15,6 +15,7 @@ from click.testing import CliRunner
 
 import morphodx
 from morphodx.cli import main
+from morphodx.runtime.output import output_folder
 
 MODEL = Path(__file__).parents[1] / "data" / "version1.morphodx"
 IMAGE = nib.Nifti1Image(np.zeros((2, 3, 4), np.float32), np.eye(4))
@@ -98,6 +99,33 @@ def test_a_function_names_the_wrong_argument(name, arguments, options, message):
     with pytest.raises(morphodx.MorphodxError, match=re.escape(message)):
         getattr(morphodx, name)(*arguments, **options)
     assert names() == before
+
+
+@pytest.mark.parametrize(
+    ("line", "earlier"),
+    [
+        ("preprocess p0.nii", "model.morphodx"),
+        ("register p0.nii p1.nii", "model.morphodx"),
+        ("predict model p0.nii --age 70 --sex F", "model.morphodx"),
+        ("run cohort.tsv --positive sain", "qc.html"),
+        ("demo", "pages"),
+    ],
+)
+def test_no_command_deletes_the_results_of_another(line, earlier):
+    with output_folder(Path("o"), last=()) as staging:
+        (staging / earlier).write_text("hours of work")
+
+    result = CliRunner().invoke(main, [*line.split(), "--out", "o"], catch_exceptions=False)
+
+    assert "results of another command" in result.stderr
+    assert Path("o", earlier).read_text() == "hours of work"
+
+
+@pytest.mark.parametrize("days", [182.5, float("inf")])
+def test_the_command_that_inspect_suggests_takes_its_window(days):
+    command = morphodx.inspect("cohort.tsv", window_days=days).command
+    options = command.removeprefix("morphodx run ").removesuffix(" --out study").split()
+    assert command in CliRunner().invoke(main, ["inspect", *options]).stdout
 
 
 def test_a_model_is_saved_in_a_new_folder_under_home_and_not_over_one(folder, monkeypatch):

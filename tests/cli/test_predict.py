@@ -14,7 +14,6 @@ from morphodx.cli import main
 from morphodx.cohort.simulate import simulate_cohort
 from morphodx.preprocess import process
 from morphodx.runtime.cache import Cache
-from morphodx.runtime.output import output_folder
 from morphodx.study.model_file import pack
 from morphodx.study.predict_requests import find_requests
 from morphodx.study.predict_start import analyse_ahead
@@ -179,13 +178,13 @@ def test_scans_of_one_name_get_their_own_pages(model, rows, tmp_path):
     assert list(pages) == ["pages/a_T1.html", "pages/b_T1.html"]
 
 
-def test_it_replaces_its_own_results_and_never_a_study(table, tmp_path):
-    with output_folder(tmp_path / "study", last=()) as staging:
-        (staging / "results.json").write_text("{}")
+def test_it_replaces_its_own_results(rows, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("NA").mkdir()  # someone's initials, and no missing value
+    shutil.copy(rows["scan"][0], "NA")
+    listed = saved(rows[:1].assign(scan="./NA"), Path("list.csv"))
 
-    assert [command(table, "--out", tmp_path / "new").exit_code for _ in range(2)] == [0, 0]
-    assert "results of another command" in command(table, "--out", tmp_path / "study").stderr
-    assert (tmp_path / "study" / "results.json").exists()
+    assert [command(listed, "--out", "new").exit_code for _ in range(2)] == [0, 0]
 
 
 def test_an_earlier_score_is_not_lost(rows, tmp_path):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ from morphodx.runtime.arguments import Location, make_cache, make_workers
 from morphodx.runtime.checks import checked
 from morphodx.runtime.errors import MorphodxError
 from morphodx.runtime.output import check_output_folder, check_writable, output_folder
+from morphodx.study.given_scans import Given, paths_of
 from morphodx.study.predict_start import analyse_ahead
 
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
     from morphodx.study.model import Model
     from morphodx.study.predict import Scored
-    from morphodx.study.predict_requests import Given
 
 _TABLE, _PAGES = "predictions.tsv", "pages"
 
@@ -25,7 +24,7 @@ _TABLE, _PAGES = "predictions.tsv", "pages"
 @checked
 def predict(
     model: "Model | Location",
-    scans: "Given",
+    scans: Given,
     out: Location,
     *,
     age: float | None = None,
@@ -39,16 +38,16 @@ def predict(
 ) -> "pd.DataFrame":
     """Write predictions.tsv and a page for each scan into `out`, and return that table.
 
-    `scans` are image files, DICOM folders, or tables with a `scan` column. `age` and `sex` hold
-    for all of them; `participants` is a table with a row for each person. A scan that fails raises
-    nothing: its row says why.
+    `scans` are image files, DICOM folders, folders of scans, or tables with a `scan` column. `age`
+    and `sex` hold for all of them; `participants` is a table with a row for each person. A scan
+    that fails raises nothing: its row says why.
     """
-    paths = [scans] if isinstance(scans, str | PathLike) else list(scans)
-    folder, workers, store = Path(out), make_workers(jobs, progress, scheduler), make_cache(cache)
-    _refuse_other_results(folder)
+    paths, folder = paths_of(scans), Path(out)
+    workers, store = make_workers(jobs, progress, scheduler), make_cache(cache)
+    check_writable(folder)
     with ThreadPoolExecutor(1) as spare:
         has_spare_core = workers.jobs > 1 and len(paths) == 1 and scheduler is None
-        if has_spare_core and isinstance(model, str | PathLike):
+        if has_spare_core and isinstance(model, str):
             # While the libraries and the model load. A failure here shows again when it counts.
             spare.submit(analyse_ahead, Path(model), paths[0], store)
         from morphodx.report.scan_page import write_scan_page
@@ -58,7 +57,9 @@ def predict(
         from morphodx.study.predict_requests import find_requests
 
         loaded = model if isinstance(model, Model) else load_model(model)
-        requests = find_requests(paths, loaded.columns, age, sex, participants, qc_overrides)
+        requests = find_requests(
+            paths, loaded.columns, age, sex, participants, qc_overrides, raw=loaded.input.is_raw
+        )
     pages = [f"{_PAGES}/{request.source.name}.html" for request in requests]
     inputs = [Path(path) for path in (*paths, participants, qc_overrides) if path is not None]
     check_output_folder(folder, [_TABLE, *pages], inputs)
@@ -76,25 +77,15 @@ def predict(
     return table
 
 
-def _refuse_other_results(folder: Path) -> None:
-    """New results replace all that we wrote in a folder before, which may be a whole study."""
-    check_writable(folder)
-    try:
-        check_output_folder(folder, (), [f for f in folder.glob("*") if f.name != _TABLE])
-    except MorphodxError as error:
-        raise MorphodxError(
-            f"{folder} holds the results of another command, which would be replaced. Choose "
-            f"another output folder, such as {folder / 'new-scans'}."
-        ) from error
-
-
 def _refuse_losing_scores(folder: Path, scans: list[str]) -> None:
     """Scoring next week's scan into the same folder must not delete this week's."""
     if not (folder / _TABLE).exists():
         return
     import pandas as pd
 
-    rows = pd.read_csv(folder / _TABLE, sep="\t", usecols=["scan", "qc"], dtype=str)
+    rows = pd.read_csv(
+        folder / _TABLE, sep="\t", usecols=["scan", "qc"], dtype=str, na_filter=False
+    )
     again = {Path(scan).resolve() for scan in scans}
     for scan in rows["scan"][rows["qc"] != "fail"]:
         # The apostrophe keeps a spreadsheet from taking the path for a formula.

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,18 +13,17 @@ from morphodx.preprocess.dataset import Dataset
 from morphodx.preprocess.priors import load_template
 from morphodx.preprocess.process import overruled, process_scan
 from morphodx.preprocess.quality import Grade
-from morphodx.preprocess.sources import Source, find_sources, source_of
+from morphodx.preprocess.sources import Source
 from morphodx.runtime.arguments import Location, make_cache, make_workers
 from morphodx.runtime.checks import checked
-from morphodx.runtime.errors import MorphodxError
 from morphodx.runtime.memory import RAW_HEAD_BYTES
 from morphodx.runtime.output import check_output_folder, output_folder
+from morphodx.study.given_scans import Given, given_scans, paths_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _TOP_FILES = ("dataset_description.json", "qc.html", "qc.tsv", "volumes.tsv")
-_TABLE_SUFFIXES = (".tsv", ".csv", ".xlsx", ".xls")
 _QC_COLUMNS = ("scan", "qc", "reason", "template_fit", "folder", "notes")
 _VOLUME_COLUMNS = (
     *("scan", "icv_ml", "gm_ml", "wm_ml", "csf_ml"),
@@ -44,7 +42,7 @@ class Derivatives:
 
 @checked
 def preprocess(
-    scans: Location | Sequence[Location],
+    scans: Given,
     out: Location,
     *,
     qc_overrides: Location | None = None,
@@ -58,11 +56,10 @@ def preprocess(
     `scans` are image files, DICOM folders, folders in a known layout, or tables with a `scan`
     column. A scan that fails raises nothing: its row says why.
     """
-    paths = [scans] if isinstance(scans, str | PathLike) else list(scans)
     workers = make_workers(jobs, progress, scheduler)
-    dataset, sources = Dataset(Path(out)), _sources(paths)
+    dataset, sources = Dataset(Path(out)), [scan.source for scan in given_scans(scans, raw=True)]
     overrides = {} if qc_overrides is None else _overrides(Path(qc_overrides), sources)
-    inputs = [Path(path) for path in (*paths, qc_overrides) if path is not None]
+    inputs = [Path(path) for path in (*paths_of(scans), qc_overrides) if path is not None]
     with dataset.lock():
         check_output_folder(dataset.folder, _TOP_FILES, inputs)
     store, stems = make_cache(cache), dataset.claim(sources)
@@ -82,27 +79,6 @@ def preprocess(
         list(workers.map(process, tasks, title="Preprocessing", task_bytes=RAW_HEAD_BYTES))
     with dataset.lock():
         return _write_tables(dataset, stems)
-
-
-def _sources(paths: Sequence[Location]) -> list[Source]:
-    listed = {path: scans for path in paths if (scans := _listed(Path(path))) is not None}
-    found = find_sources(path for path in paths if path not in listed)
-    found += [source_of(scan) for scans in listed.values() for scan in scans]
-    if not found:
-        raise MorphodxError("No scan was given. Name image files, DICOM folders or a table.")
-    once: dict[Path, Source] = {}
-    for source in found:
-        once.setdefault(Path(source.path).resolve(), source)
-    return list(once.values())
-
-
-def _listed(path: Path) -> list[str] | None:
-    """Return the scans of a table, or of a folder in a known layout."""
-    if path.suffix.lower() not in _TABLE_SUFFIXES and not path.is_dir():
-        return None
-    from morphodx.cohort import raw_scans_in, scans_of_table
-
-    return raw_scans_in(path) if path.is_dir() else scans_of_table(path)
 
 
 def _overrides(table: Path, sources: Sequence[Source]) -> dict[str, Grade]:

@@ -35,10 +35,9 @@ def register(
     from morphodx.study.pair import pair_images, register_pair
     from morphodx.study.points import Points
 
-    threshold_mm, iterations = (
-        Points(threshold_mm).threshold_mm,
-        Displacement(iterations=iterations).iterations,
-    )
+    # The steps of a study hold the rules for these.
+    threshold_mm = Points(threshold_mm).threshold_mm
+    iterations = Displacement(iterations=iterations).iterations
     daemon = None if atlas is None else read_daemon(Path(atlas))
     if out is not None:
         check_output_folder(Path(out), _PAIR_FILES, [Path(moving), Path(reference)])

@@ -1,7 +1,7 @@
 """The commands. Each passes its options to the function of the same name in `morphodx`."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -19,6 +19,9 @@ from morphodx.cli.options import (
 )
 from morphodx.cli.start import load_command
 from morphodx.runtime.defaults import DATA_FOLDER, DEMO_FOLDER, THRESHOLD_MM
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _scans_argument = click.argument("scans", type=PATH, nargs=-1, required=True, metavar="SCAN...")
 
@@ -90,14 +93,11 @@ def run(data: str, out: str, **options: Any) -> None:
 def predict(model: str, scans: tuple[str, ...], out: str, **options: Any) -> None:
     """Score new scans with the model.morphodx of a study.
 
-    A SCAN is an image file, a DICOM folder, or a table with a `scan` column of paths.
+    A SCAN is an image file, a DICOM folder, a folder of scans, or a table with a `scan` column.
     """
     load_command("predict")
     table = morphodx.predict(model, scans, out, **options)
-    click.echo(messages.concerns(table), err=True, nl=False)
-    click.echo(messages.scores(table, out))
-    if (table["qc"] == "fail").any():
-        click.get_current_context().exit(1)
+    _end_with_verdicts(table, messages.scores(table, out))
 
 
 @main.command()
@@ -108,14 +108,11 @@ def predict(model: str, scans: tuple[str, ...], out: str, **options: Any) -> Non
 def preprocess(scans: tuple[str, ...], out: str, **options: Any) -> None:
     """Turn raw T1 scans into tissue maps in template space.
 
-    A SCAN is an image file, a DICOM folder, or a table with a `scan` column of paths.
+    A SCAN is an image file, a DICOM folder, a folder of scans, or a table with a `scan` column.
     """
     load_command("preprocess")
     written = morphodx.preprocess(scans, out, **options)
-    click.echo(messages.concerns(written.qc), err=True, nl=False)
-    click.echo(messages.derivatives(written))
-    if (written.qc["qc"] == "fail").any():
-        click.get_current_context().exit(1)
+    _end_with_verdicts(written.qc, messages.derivatives(written))
 
 
 @main.command()
@@ -175,3 +172,10 @@ def fetch(name: str, out: str, url: str | None) -> None:
 def cache(folder: str | None, clear: bool) -> None:
     """Show the size of the cache of per-scan work, or clear it."""
     click.echo(morphodx.cache(folder, clear=clear))
+
+
+def _end_with_verdicts(table: "pd.DataFrame", summary: str) -> None:
+    click.echo(messages.concerns(table), err=True, nl=False)
+    click.echo(summary)
+    if (table["qc"] == "fail").any():
+        click.get_current_context().exit(1)

@@ -57,6 +57,7 @@ cohort_options = _together(
     click.option(
         "--window",
         "window_days",
+        type=float,
         default=WINDOW_DAYS,
         show_default=True,
         metavar="DAYS",

@@ -120,8 +120,9 @@ class _Run:
             yield
         except KilledWorker as error:
             raise MorphodxError(
-                "Workers keep dying at one task, most likely for lack of memory. Give each more, "
-                "and run again: finished scans are in the cache."
+                "Workers keep dying at one task. Their logs say why: it may be a lack of memory, "
+                "a batch system's time limit, or a crash on one scan. Mend that, and run again: "
+                "finished scans are in the cache."
             ) from error
         except Exception as error:
             # The scheduler passes a worker's error on as text.

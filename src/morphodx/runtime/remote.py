@@ -16,9 +16,9 @@ from typing import Any, cast
 
 import cloudpickle
 from distributed import WorkerPlugin, get_worker
-from threadpoolctl import threadpool_limits
 
 from morphodx.runtime.errors import MorphodxError
+from morphodx.runtime.workers import one_blas_thread
 
 SAME_SOFTWARE = "Start the scheduler and the workers from the same environment as this command."
 _loading = Lock()
@@ -104,7 +104,7 @@ class _Process:
         with self._changed:
             self._changed.wait_for(lambda: not self._tasks or self._folder == folder)
             if not self._tasks:
-                self._undo.enter_context(threadpool_limits(1))
+                self._undo.enter_context(one_blas_thread())
                 # It matters only to relative paths, and those were found readable.
                 with suppress(OSError):
                     self._undo.enter_context(chdir(folder))

@@ -33,6 +33,13 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Make sums round the same way for any number of jobs, as all that is cached must."""
+    with threadpool_limits(1):
+        yield
+
+
 @dataclass(frozen=True)
 class Workers:
     """A number of threads, and perhaps a cluster's scheduler, by its address or its file.
@@ -91,8 +98,7 @@ class Workers:
 @contextmanager
 def _threads(function: Callable[[Any], Any], count: int) -> Iterator[Pool]:
     pool = ThreadPoolExecutor(count)
-    # One BLAS thread a task: its sums then round the same way for any number of jobs.
-    with threadpool_limits(1):
+    with one_blas_thread():
         try:
             yield Pool(lambda item: pool.submit(function, item).result, lambda: count)
         finally:

@@ -1,6 +1,5 @@
 """The kind of input that a model was trained on, and new scans that must be like it."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,7 +15,7 @@ from morphodx.features.images import Kind
 from morphodx.image.volume import Grid
 from morphodx.runtime.cache import Cache
 from morphodx.runtime.errors import MorphodxError
-from morphodx.runtime.workers import Workers
+from morphodx.runtime.workers import Workers, one_blas_thread
 from morphodx.study.kept import KeptScan
 from morphodx.study.model_fields import field, number, numbers, one_of
 from morphodx.study.model_file import ALIGNED_T1, GREY_MAP, RAW_T1
@@ -43,8 +42,12 @@ class Input:
     def frame(self) -> Frame:
         return make_frame(self.grid, self.space, self.blank_share)
 
+    @property
+    def is_raw(self) -> bool:
+        return self.kind is Kind.RAW
+
     def __str__(self) -> str:
-        if self.kind is Kind.RAW:
+        if self.is_raw:
             return "raw T1 scans of the whole head"
         what = f"grey-matter maps ({in_words(self.making)})" if self.making else "T1 images"
         first, last = self.grid.to_mm(np.array([(0, 0, 0), np.subtract(self.grid.shape, 1)]))
@@ -107,6 +110,7 @@ def input_of(scans: Scans) -> Input:
     return Input(scans.kind, scans.frame.grid, scans.frame.space, making, scans.frame.blank_share)
 
 
+@one_blas_thread()
 def scans_like(input: Input, places: dict[str, str], workers: Workers, cache: Cache) -> Scans:
     """Return scans that are each prepared alone, exactly as the training scans were.
 
@@ -114,8 +118,7 @@ def scans_like(input: Input, places: dict[str, str], workers: Workers, cache: Ca
     """
     scans, refusals = input.new_scans(cache), {}
     for scan, place in places.items():
-        # In a worker, whose sums round as they do for every other scan, since the result is kept.
-        (prepared,) = Workers(1).map(lambda s: KeptScan(scans, s).outline(), [scan], title="")
+        prepared = KeptScan(scans, scan).outline()
         if prepared.has_result:
             return scans
         if prepared.is_foreign:
@@ -133,7 +136,7 @@ def refuse_foreign(reason_by_place: dict[str, str]) -> None:
 
 def _grid(summary: Any) -> Grid:
     shape, vox_to_mm = numbers(summary, "shape", (3,)), numbers(summary, "voxel_to_mm", (4, 4))
-    if (shape < 1).any() or (shape % 1).any() or math.prod(shape.tolist()) > _MAX_VOXELS:
+    if (shape < 1).any() or (shape % 1).any() or shape.prod() > _MAX_VOXELS:
         raise ValueError(f"its grid must have from 1 to {_MAX_VOXELS:,} voxels")
     grid = Grid(tuple(shape.astype(int).tolist()), vox_to_mm)
     spacing_mm = grid.spacing_mm

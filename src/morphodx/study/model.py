@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +17,7 @@ from morphodx.runtime.checks import checked
 from morphodx.runtime.errors import MorphodxError, Unavailable
 from morphodx.runtime.output import whole_file
 from morphodx.runtime.settings import Step, discover
+from morphodx.study.given_scans import Given
 from morphodx.study.inputs import Input
 from morphodx.study.model_facts import Training, metrics_from, metrics_summary
 from morphodx.study.model_fields import field, one_of
@@ -25,7 +25,7 @@ from morphodx.study.model_file import NewerFormat, pack, read_bytes, unpack
 from morphodx.study.model_layout import check_layout, layout_of
 from morphodx.study.norms import Norms
 from morphodx.study.predict import score_scans, table_of
-from morphodx.study.predict_requests import Given, find_requests
+from morphodx.study.predict_requests import find_requests
 
 if TYPE_CHECKING:
     from morphodx.study.settings import Settings
@@ -103,11 +103,13 @@ class Model:
     ) -> pd.DataFrame:
         """Return a row for each scan; the arguments are those of `morphodx.predict`."""
         workers = make_workers(jobs, progress, scheduler)
-        requests = find_requests(scans, self.columns, age, sex, participants, qc_overrides)
+        requests = find_requests(
+            scans, self.columns, age, sex, participants, qc_overrides, raw=self.input.is_raw
+        )
         return table_of(self, score_scans(self, requests, workers, make_cache(cache)))
 
     @checked
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: Location) -> None:
         with whole_file(Path(path)) as staged:
             staged.write_bytes(self._packed())
 
@@ -183,7 +185,7 @@ def make_model(
 
 
 @checked
-def load_model(path: str | PathLike[str]) -> Model:
+def load_model(path: Location) -> Model:
     """Open a `model.morphodx`. Nothing in the file is run, so it can come from anyone."""
     try:
         return _restore(*unpack(read_bytes(Path(path))))
@@ -229,9 +231,20 @@ def _restore(document: dict[str, Any], arrays: Arrays) -> Model:
     except (ValueError, MorphodxError) as error:
         made_by = f"morphodx {versions['morphodx']} made it"
         raise _OtherFeatures(f"{str(error).rstrip('.')} ({made_by})") from error
-    facts = (training, metrics, settings, versions)
     return Model(
-        pipeline, feature["name"], step, plan, input, weights, confounds, predictors, norms, *facts
+        pipeline=pipeline,
+        feature_name=feature["name"],
+        feature_step=step,
+        plan=plan,
+        input=input,
+        weights=weights,
+        confounds=confounds,
+        predictors=predictors,
+        norms=norms,
+        training=training,
+        metrics=metrics,
+        settings=settings,
+        versions=versions,
     )
 
 

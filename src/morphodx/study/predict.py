@@ -16,11 +16,9 @@ from morphodx.runtime.errors import MorphodxError, ScanError
 from morphodx.runtime.memory import RAW_HEAD_BYTES
 from morphodx.runtime.workers import Workers
 from morphodx.study.inputs import refuse_foreign
-from morphodx.study.ledger import Ledger
 from morphodx.study.new_scans import NewScans
 from morphodx.study.norms_comparison import Comparison
 from morphodx.study.predict_requests import Request
-from morphodx.study.scans import Prepared
 
 if TYPE_CHECKING:
     from morphodx.study.model import Model
@@ -33,7 +31,7 @@ class Scored:
     scan: str
     participant_id: str | None
     verdict: Verdict
-    picture: NDArray[np.uint8] | None  # as `Ledger.pictures` has them; never with a face
+    picture: NDArray[np.uint8] | None  # never with a face
     age: float | None
     sex: str | None
     predicted: str | None = None
@@ -111,10 +109,10 @@ def _score(model: "Model", scans: NewScans, task: tuple[Request, Floats | str]) 
         request.source.path,
         facts.get("participant_id"),
         verdict,
-        _picture(prepared, scans),
+        prepared.outline().picture,
         facts.get("age"),
         facts.get("sex"),
-        notes=". ".join(filter(None, (prepared.notes, *request.notes))) or None,
+        notes=". ".join(filter(None, (prepared.notes, request.note))) or None,
         is_foreign=prepared.is_foreign,
     )
     if verdict.qc == "fail" or prepared.images is None:
@@ -148,11 +146,3 @@ def _for_age(verdict: Verdict, age: float | None, trained: tuple[float, float] |
         return verdict
     doubt = f"the age {age:g} is outside the training ages, {trained[0]:g} to {trained[1]:g}"
     return replace(verdict, qc="warn", reason="; ".join(filter(None, (verdict.reason, doubt))))
-
-
-def _picture(prepared: Prepared, scans: NewScans) -> NDArray[np.uint8] | None:
-    if prepared.picture is not None or prepared.images is None:
-        return prepared.picture
-    ledger = Ledger()
-    ledger.add("", "", prepared)
-    return ledger.pictures[""]

@@ -6,24 +6,19 @@ from typing import Any
 
 import pandas as pd
 
-from morphodx.cohort.characteristics import characteristics_of, present_in
 from morphodx.cohort.matching import Matcher, read_people, without_id
 from morphodx.cohort.values import text_key
 from morphodx.runtime.errors import MorphodxError
+from morphodx.study.given_lists import facts_by_row
 
 
 class Participants:
     """A row belongs to a scan by its `scan` column, or else by an ID that the scan's path holds."""
 
-    def __init__(self, path: Path, columns: Sequence[str], wanted: Sequence[str]) -> None:
+    def __init__(self, path: Path, columns: Sequence[str]) -> None:
         table = read_people(path)
         self.path, self._matcher = path, Matcher(table)
-        rows = characteristics_of(table, table.cells.index, present_in(table, columns))
-        rows["participant_id"] = list(self._matcher.people.values())
-        self._facts = {
-            row: {n: cells[n] for n in wanted if pd.notna(cells.get(n)) and cells[n] != ""}
-            for row, cells in rows.to_dict("index").items()
-        }
+        self._facts = facts_by_row(table, pd.Series(self._matcher.people), columns)
 
     def facts_of(self, scan: str, person: str | None) -> dict[str, Any] | None:
         rows = self._matcher.rows_of_file(scan) or self._rows_by_id(scan, person)

@@ -1,6 +1,5 @@
 """The long part of scoring a raw head, which needs neither the model's weights nor pandas."""
 
-from os import PathLike
 from pathlib import Path
 
 # Else the first kernel imports it, and with it SciPy, while the other thread is importing SciPy.
@@ -8,20 +7,18 @@ import numba.np.arraymath  # noqa: F401
 
 from morphodx.preprocess.process import process_scan
 from morphodx.preprocess.sources import source_of
+from morphodx.runtime.arguments import Location
 from morphodx.runtime.cache import Cache
-from morphodx.runtime.workers import Workers
+from morphodx.runtime.workers import one_blas_thread
 from morphodx.study.model_file import RAW_T1, read_bytes, unpack
 from morphodx.study.raw import aligned_head
 
 
-def analyse_ahead(model: Path, scan: str | PathLike[str], cache: Cache) -> None:
+@one_blas_thread()
+def analyse_ahead(model: Path, scan: Location, cache: Cache) -> None:
     """Put a scan's analysis in the cache, if the model takes raw heads."""
-
-    def analyse(scan: str | PathLike[str]) -> None:
+    document, _ = unpack(read_bytes(model))
+    if document["input"]["kind"] == RAW_T1:
         processed = process_scan(source_of(scan), cache)
         if processed.anatomy:
             aligned_head(processed, processed.anatomy, cache)
-
-    if unpack(read_bytes(model))[0]["input"]["kind"] == RAW_T1:
-        # In a worker, whose sums round as they do in a study.
-        list(Workers(1).map(analyse, [scan], title=""))

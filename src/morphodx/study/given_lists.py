@@ -1,0 +1,80 @@
+"""The scans that a table or a folder in a known layout lists, whatever their labels."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from morphodx.cohort import Exclusion
+from morphodx.cohort.characteristics import characteristics_of, present_in
+from morphodx.cohort.sources import Found, find, find_in_layout
+from morphodx.cohort.table import Table
+from morphodx.cohort.tree import TABLE_SUFFIXES
+from morphodx.preprocess.names import stem_of
+from morphodx.preprocess.sources import Source, source_of
+from morphodx.runtime.arguments import Location
+from morphodx.runtime.errors import MorphodxError
+
+# A table often lists more people than were downloaded. Those are no visits of the folder.
+_ONLY_IN_TABLE = "no scan was found for a row"
+
+
+def listed_in(
+    path: Path, columns: Sequence[str], participants: Location | None, *, raw: bool
+) -> list[tuple[Source, dict[str, Any]]]:
+    """Return each scan with its cells in `columns`; nothing if the path is no table or layout."""
+    found = None
+    if path.is_dir():
+        found = find_in_layout(path, None if participants is None else Path(participants), raw=raw)
+    elif path.suffix.lower() in TABLE_SUFFIXES:
+        found = find(path)
+    if found is None:
+        return []
+    rows = _usable_rows(found)
+    facts = facts_by_row(found.table, rows["participant_id"], columns)
+    listed = [(source_of(scan), facts[row]) for row, scan in zip(facts, rows["scan"], strict=True)]
+    return listed + _without_image(path, found.listing.left_out if found.listing else ())
+
+
+def facts_by_row(
+    table: Table, people: pd.Series, columns: Sequence[str]
+) -> dict[Any, dict[str, Any]]:
+    """Return the known values of `columns` for the rows of `people`, who are `participant_id`."""
+    if not columns:  # then no age or sex needs to be legible
+        return {row: {} for row in people.index}
+    own = [name for name in present_in(table, columns) if name != "participant_id"]
+    rows = characteristics_of(table, people.index, own).assign(participant_id=people)
+    return {
+        row: {n: cells[n] for n in columns if pd.notna(cells.get(n)) and cells[n] != ""}
+        for row, cells in rows.to_dict("index").items()
+    }
+
+
+def _usable_rows(found: Found) -> pd.DataFrame:
+    rows, path = found.rows.dropna(subset="scan"), found.table.path
+    if rows.empty and found.listing:
+        raise MorphodxError(f"{path} holds no scan to analyse. `morphodx inspect` says why.")
+    if rows.empty:
+        raise MorphodxError(f"{path} names no scan. Put the scans' paths in its 'scan' column.")
+    for visit in found.visits.values():
+        if visit.problem:
+            raise MorphodxError(f"{visit.problem}.")
+    return rows
+
+
+def _without_image(
+    folder: Path, left_out: Sequence[Exclusion]
+) -> list[tuple[Source, dict[str, Any]]]:
+    """Return a scan that fails for each person with a visit that lacks its image."""
+    reasons = defaultdict(list)
+    for each in left_out:
+        if each.scan is None and not each.reason.startswith(_ONLY_IN_TABLE):
+            reasons[each.participant_id].append(each.reason)
+    failed = []
+    for person, own in reasons.items():
+        # Neither is a real scan's, so they are not in its way once the image is there.
+        name, path = f"{stem_of(Path(person))}_no-image", str(folder / f"{person}*")
+        failed.append((Source(name, path, problem="; ".join(own)), {"participant_id": person}))
+    return failed

@@ -1,0 +1,75 @@
+"""Listing opens no image, so the files hold one byte."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import morphodx
+from morphodx.atlas import MNI
+from morphodx.features.head import HEAD_GRID
+from morphodx.features.images import Kind
+from morphodx.study.given_scans import given_scans
+from morphodx.study.inputs import Input
+
+MODEL = Path(__file__).parents[1] / "data" / "version1.morphodx"
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text("x")
+
+
+@pytest.fixture
+def discs(tmp_path):
+    """The second person lacks the raw repeats, and the third was not downloaded."""
+    root, one, two = tmp_path / "discs", "OAS1_0001_MR1", "OAS1_0002_MR1"
+    stems = [f"{one}/RAW/{one}_mpr-{repeat}_anon" for repeat in (1, 2)]
+    stems += [f"{v}/T88_111/{v}_mpr_n4_anon_111_t88_masked_gfc" for v in (one, two)]
+    touch(root, *(f"{stem}.{half}" for stem in stems for half in ("hdr", "img")))
+    rows = ["ID,M/F,Age", f"{one},F,74", f"{two},M,80", "OAS1_0003_MR1,F,73"]
+    (root / "oasis_cross-sectional.csv").write_text("\n".join(rows))
+    return root
+
+
+def test_a_model_gets_the_kind_of_image_that_it_takes(discs, tmp_path):
+    aligned = morphodx.load_model(MODEL)
+    raw = replace(aligned, input=Input(Kind.RAW, HEAD_GRID, MNI))
+
+    assert aligned.predict(discs)["scan"].str.contains("t88_masked").tolist() == [True, True]
+    for table in (raw.predict(discs), morphodx.predict(raw, discs, tmp_path / "out")):
+        assert [Path(scan).name for scan in table["scan"]] == ["RAW", "OAS1_0002*"]
+        assert table["age"][0] == 74
+        assert "lacks the image" in table["reason"][1]
+
+
+def test_a_visit_without_its_image_has_a_failed_row_until_it_has_one(tmp_path):
+    touch(tmp_path, "bids/sub-1/anat/sub-1_T1w.nii", "bids/sub-2/anat/sub-2_T2w.nii")
+
+    first = morphodx.preprocess(tmp_path / "bids", tmp_path / "out").qc
+    touch(tmp_path, "bids/sub-2/anat/sub-2_T1w.nii")
+    morphodx.preprocess(tmp_path / "bids", tmp_path / "out")
+
+    assert first.loc[1, ["qc", "reason"]].tolist() == ["fail", "their folder has no T1w image"]
+    assert "no T1w image" not in (tmp_path / "out" / "qc.tsv").read_text()
+
+
+def test_a_scan_counts_once_and_a_cell_is_read_only_if_it_is_wanted(tmp_path):
+    touch(tmp_path, "a.nii")
+    rows = ["scan,sex,age", "a.nii,2,n/a", ",2,", "gone.nii,2,", "./a.nii,2,"]
+    (table := tmp_path / "list.csv").write_text("\n".join(rows))
+
+    given = given_scans([table, tmp_path / "a.nii"], raw=True)
+
+    assert [Path(scan.source.path).name for scan in given] == ["a.nii", "gone.nii"]
+    with pytest.raises(morphodx.MorphodxError, match="row 2"):
+        given_scans(table, raw=True, columns=["sex"])
+    table.write_text("scan,age\na.nii,n/a")
+    assert given_scans(table, raw=True, columns=["age"])[0].facts == {}
+
+
+def test_a_table_without_a_scan_is_refused(tmp_path):
+    (table := tmp_path / "list.csv").write_text("scan,age\n,70")
+    with pytest.raises(morphodx.MorphodxError, match="names no scan"):
+        given_scans(table, raw=False)
