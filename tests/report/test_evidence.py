@@ -11,7 +11,8 @@ from morphodx import load_model
 from morphodx.cohort import Exclusion, load_cohort
 from morphodx.evaluation import Estimate
 from morphodx.report import STUDY_FILES, answer, write_study
-from morphodx.report.verdict import blind_brier, paragraphs
+from morphodx.report.facts import blind_brier
+from morphodx.report.verdict import paragraphs
 from morphodx.runtime.cache import Cache
 from morphodx.runtime.workers import Workers
 from morphodx.study.recipes import load_recipes

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from morphodx.report import people
+from morphodx.report import facts, people
 from morphodx.report.gallery import worst_first
 
 
@@ -23,7 +23,7 @@ def test_the_misclassified_are_ranked_by_their_share_of_repeats(small_study):
     predicted[:, 20] ^= 1
     outcome = replace(small_study.outcomes[headline], predicted=predicted)
 
-    table = people.misclassified(cohort, outcome)
+    table = facts.misclassified(cohort, outcome)
 
     assert list(table["scan"]) == list(cohort.scans["scan"][[20, 2]])
     np.testing.assert_allclose(table["share"], [1, 1 / 3])
@@ -36,7 +36,7 @@ def test_a_scan_is_wrong_only_in_the_repeats_that_tested_it(small_study):
     fold[0, 2], predicted[0, 2] = 0, 1 - cohort.classes.index(cohort.scans["label"][2])
     outcome = replace(small_study.outcomes[headline], fold=fold, predicted=predicted)
 
-    table = people.misclassified(cohort, outcome)
+    table = facts.misclassified(cohort, outcome)
 
     assert dict(table["share"]) == {2: 1}
 

@@ -53,7 +53,7 @@ def scored(frame):
 
 @pytest.fixture
 def page(frame, tmp_path):
-    def write(scored, people=None, simulated=False):
+    def write(scored, people=None, simulated=False, slope=1.0):
         people = people or {"NC": 75, "AD": 25}
         shares = {name: count / sum(people.values()) for name, count in people.items()}
         model = SimpleNamespace(
@@ -65,7 +65,7 @@ def page(frame, tmp_path):
             class_proportions=shares,
             simulated=simulated,
             input=SimpleNamespace(frame=frame),
-            weights=SimpleNamespace(calibration=Calibration(1.0, np.log([*shares.values()]))),
+            weights=SimpleNamespace(calibration=Calibration(slope, np.log([*shares.values()]))),
             metrics={"auc": Estimate(0.84, 0.01, (0.77, 0.9))},
             predictors=SimpleNamespace(columns=()),
             confounds=SimpleNamespace(columns=()),
@@ -143,6 +143,12 @@ def test_three_classes_have_no_single_threshold_and_nothing_is_certain(page, sco
 
     assert "NC under 1% MCI under 1% AD over 99%" in text
     assert "threshold" not in text
+
+
+def test_a_model_that_gives_everyone_one_probability_has_no_threshold_on_it(page, scored):
+    same = replace(scored, probabilities={"NC": 0.75, "AD": 0.25})
+
+    assert "threshold" not in text_of(page(same, slope=0.0))
 
 
 def test_a_class_that_is_not_the_most_probable_is_said_to_be_so(page, scored):

@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import re
+import time
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -13,7 +14,7 @@ import pytest
 from PIL import Image
 
 from morphodx.cohort import Exclusion, load_cohort
-from morphodx.report import STUDY_FILES, answer, write_study
+from morphodx.report import STUDY_FILES, answer, study, write_study
 from morphodx.runtime.cache import Cache
 from morphodx.runtime.workers import Workers
 from morphodx.study.run import run_study
@@ -48,7 +49,7 @@ def written(small_study, tmp_path_factory):
     results = replace(small_study, cohort=replace(small_study.cohort, excluded=excluded))
     folder = tmp_path_factory.mktemp("study")
     with mpl.rc_context({"text.usetex": True, "figure.facecolor": "black"}):
-        return results, folder, write_study(results, folder)
+        return results, folder, write_study(results, folder, jobs=2)
 
 
 def test_files_hold_the_results(written):
@@ -189,6 +190,22 @@ def test_a_map_with_nothing_significant_says_so_and_is_still_drawn(small_study, 
         assert "No voxel is significant" in [each.get_text() for each in figures[name].texts]
 
 
+def test_one_job_draws_nothing_while_the_tables_are_written(small_study, tmp_path, monkeypatch):
+    events, write_tsv, rasterise = [], study.write_tsv, study.rasterise
+
+    def write_slowly(*arguments):
+        time.sleep(0.05)
+        write_tsv(*arguments)
+        events.append("table")
+
+    monkeypatch.setattr(study, "write_tsv", write_slowly)
+    monkeypatch.setattr(study, "rasterise", lambda each: events.append("figure") or rasterise(each))
+
+    write_study(replace(small_study, displacement=None, grey_matter=None), tmp_path, jobs=1)
+
+    assert "table" not in events[events.index("figure") :]
+
+
 def test_a_ranked_hold_out_without_maps_shows_only_what_ran(small_study, tmp_path):
     recipe = replace(small_study.settings.recipes[-1], name="<b>患者 $x^{$", ranked=True)
     results = replace(
@@ -217,7 +234,7 @@ def test_a_ranked_hold_out_without_maps_shows_only_what_ran(small_study, tmp_pat
         "It needs <i>T1 images: stress+pca+svm",
         "3 splits with 25% held out",
         "Does kernel PCA beat PCA?",
-        "No model was saved for grey+kpca+svm-rbf: its kernel needs the training scans.",
+        "No model was saved: its kernel needs the training scans.",
     ):
         assert words in text
     for words in ("Where:", "2015 paper", "-fold", "key slices", "displacement"):

@@ -50,6 +50,17 @@ def test_a_baseline_is_judged_by_the_interval_of_the_gain(small_study, interval,
     assert f"the model {verb} brain volume alone" in text
 
 
+def test_a_baseline_that_is_ahead_with_a_lower_score_is_said_to_count_as_chance(small_study):
+    name, gain = "baseline:brain-volume", {"balanced_accuracy": Estimate(-0.2, 0, (-0.3, -0.1))}
+    results = with_score(replace(small_study, headline=name, gains={name: gain}), 0.25, 0.1, 0.4)
+    results = replace(results, headline=small_study.headline)
+
+    assert "worse than brain volume alone (25.0%, which counts as chance)" in answer(
+        with_score(results, 0.3, 0.2, 0.4)
+    )
+    assert "brain volume alone (25.0%)." in answer(with_score(results, 0.2, 0.1, 0.4))
+
+
 def test_only_significant_regions_are_named(small_study):
     regions = small_study.displacement.regions.head(2).assign(
         region=["Hippocampus", "Insula"],
@@ -90,6 +101,8 @@ def test_the_winner_of_a_ranking_is_named_with_a_warning(small_study):
 
     assert "came first" not in answer(with_score(results, 1.01, 0.9, 1.1))
     assert "the best of many is flattered" in answer(with_score(results, 0, 0, 0.1))
+    alone = {name: results.outcomes[name] for name in ("auto", recipe.pipelines[0])}
+    assert "came first" not in answer(replace(results, headline="auto", outcomes=alone, gains={}))
 
 
 def test_an_uncorrected_map_is_called_that(small_study):

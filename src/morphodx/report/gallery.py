@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 
-from morphodx.report.images import embed
+from morphodx.report.images import jpeg_address
 from morphodx.report.pages import write_page
 
 MAX_PICTURES = 500  # qc.tsv holds every scan
@@ -25,11 +25,11 @@ def write_gallery(qc: pd.DataFrame, pictures: Mapping[str, NDArray[np.uint8]], p
 
 
 def entries(qc: pd.DataFrame, pictures: Mapping[str, NDArray[np.uint8]]) -> list[dict[Any, Any]]:
-    """Return the rows, worst first, each with its picture as a data address or None."""
-    rows = worst_first(qc).to_dict("records")
+    """Return the rows, each with its picture as a data address or None."""
+    rows = qc.to_dict("records")
     for row in rows:
         picture = pictures.get(row["scan"])
-        row["picture"] = None if picture is None else embed(Image.fromarray(picture))
+        row["picture"] = None if picture is None else jpeg_address(Image.fromarray(picture))
     return rows
 
 

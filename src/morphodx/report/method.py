@@ -123,10 +123,6 @@ def has_inner_folds(results: Results) -> bool:
     return not own.issuperset(steps_by_stage(results.outcomes)[2])
 
 
-def overruled_scans(results: Results) -> int:
-    return sum(str(reason).startswith("set by the QC overrides") for reason in results.qc["reason"])
-
-
 def is_calibrated(results: Results) -> bool:
     return results.outcomes[results.headline].probabilities is not None
 

@@ -33,13 +33,3 @@ def kernel_leads(results: Results) -> list[float]:
     accuracy = {name: each.metrics["accuracy"].mean for name, each in results.outcomes.items()}
     pairs = ((name, name.replace("+kpca+", "+pca+")) for name in pipelines_2021(results))
     return [accuracy[a] - accuracy[b] for a, b in pairs if a != b and b in accuracy]
-
-
-def field_of_view_mm(results: Results) -> float:
-    """Return the scans' extent where they are thinnest."""
-    grid = results.frame.grid
-    return float((grid.spacing_mm * grid.shape).min())
-
-
-def is_slab(results: Results) -> bool:
-    return field_of_view_mm(results) < SPAN_MM

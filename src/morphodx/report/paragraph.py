@@ -8,8 +8,7 @@ from morphodx.evaluation.intervals import DRAWS, widening
 from morphodx.features.images import Kind
 from morphodx.report import method, paragraph_maps, paragraph_models
 from morphodx.report.citations import references_in
-from morphodx.report.paper import is_slab
-from morphodx.report.verdict import failed_scans
+from morphodx.report.facts import failed_scans, is_slab, overruled_scans, people, voxels
 from morphodx.report.words import baseline_title, counted, listed, percent
 from morphodx.study.catalogue import AUTO
 from morphodx.study.results import Results
@@ -42,12 +41,6 @@ def references(blocks: list[str]) -> list[str]:
     return references_in(" ".join(blocks))
 
 
-def people(cohort: Cohort) -> str:
-    by_class = ", ".join(f"{count:,} {name}" for name, count in cohort.people_by_class().items())
-    everyone = counted(cohort.summary()["people"], "person", "people")
-    return f"{counted(len(cohort.scans), 'scan')} of {everyone} ({by_class})"
-
-
 def _scans(results: Results) -> str:
     versions = results.versions
     libraries = {"Python": "python", "NumPy": "numpy", "SciPy": "scipy", "Numba": "numba"}
@@ -73,8 +66,7 @@ def _selection(cohort: Cohort) -> str:
 
 def _preparation(results: Results) -> str:
     frame, notes = results.frame, results.qc.query("qc != 'fail'")["notes"].dropna()
-    spacing = " × ".join(f"{step:.3g}" for step in frame.grid.spacing_mm)
-    grid = f"{' × '.join(map(str, frame.grid.shape))} voxels of {spacing} mm"
+    grid = voxels(results)
     if results.kind is Kind.MAP:
         facts = notes.iloc[0].removeprefix("Grey-matter map ")
         return (
@@ -104,13 +96,13 @@ def _preparation(results: Results) -> str:
 
 
 def _uses(results: Results, features: set[str]) -> bool:
-    """Return whether one of some features was measured. Grey matter is always among them."""
+    """Return whether one of some features ran, or auto or the voxel test, which read them too."""
     measured = method.steps_by_stage(results.outcomes)[0]
     return bool(features & {*measured} or results.grey_matter or AUTO in results.outcomes)
 
 
 def _quality(results: Results) -> str:
-    failed, overruled = failed_scans(results.qc), method.overruled_scans(results)
+    failed, overruled = failed_scans(results.qc), overruled_scans(results.qc)
     return (
         "The scans covered only part of the brain. " * is_slab(results)
         + f"Quality control excluded {counted(failed, 'further scan') if failed else 'no scan'}"

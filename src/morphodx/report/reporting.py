@@ -3,14 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
-from morphodx.cohort import Cohort
-from morphodx.report import method
-from morphodx.report.paper import is_slab
-from morphodx.report.paragraph import people
-from morphodx.report.verdict import failed_scans
-from morphodx.report.words import counted, listed, number, percent
+from morphodx.report import facts, method
+from morphodx.report.words import counted, listed, number
 from morphodx.study.catalogue import AUTO
 from morphodx.study.results import Results
 
@@ -65,16 +59,10 @@ def _data(results: Results) -> tuple[str, str]:
 
 
 def _flow(results: Results) -> tuple[str, str]:
-    cohort, failed = results.cohort, failed_scans(results.qc)
-    left_out = (
-        f"Left out: {failed:,} by quality control, and {len(cohort.excluded) - failed:,} for "
-        "having no class or scan, or not meeting the selection; excluded.tsv gives each reason."
-        if cohort.excluded
-        else "None was left out."
-    )
+    cohort = results.cohort
     found = counted(len(cohort.scans) + len(cohort.excluded), "scan or row", "scans or rows")
     return (
-        f"Found: {found}. {left_out} Analysed: {people(cohort)}.",
+        f"Found: {found}. {facts.left_out(cohort, results.qc)} Analysed: {facts.people(cohort)}.",
         "Who was eligible, and who was left out before the table was made."
         + " The exclusions by class." * bool(cohort.excluded),
     )
@@ -95,7 +83,7 @@ def _preparation(results: Results) -> tuple[str, str]:
         f"Scans that passed: {passed:,}; kept with a warning: {warned:,}; failed: {failed:,}.",
         "Any earlier processing, whether all classes had the same, and any check by eye."
         + " Whether the QC overrides were made blind to the label."
-        * bool(method.overruled_scans(results)),
+        * bool(facts.overruled_scans(results.qc)),
     )
 
 
@@ -154,8 +142,8 @@ def _model(results: Results) -> tuple[str, str]:
 def _imbalance(results: Results) -> tuple[str, str]:
     has_own = any(map(method.own_estimators, results.settings.recipes))
     return (
-        f"The scans are {_shares(results.cohort)}. None was dropped or repeated to even them; the "
-        "built-in classifiers weigh the classes equally.",
+        f"The scans are {facts.proportions(results.cohort)}. None was dropped or repeated to even "
+        "them; the built-in classifiers weigh the classes equally.",
         "How your own estimator treats unequal classes." * has_own,
     )
 
@@ -189,11 +177,8 @@ def _performance(results: Results) -> tuple[str, str]:
 
 
 def _subgroups(results: Results) -> tuple[str, str]:
-    outcome, cohort = results.outcomes[results.headline], results.cohort
-    labels = cohort.scans["label"].map(cohort.classes.index).to_numpy()
-    is_tested = outcome.fold >= 0
-    errors = np.sum(is_tested & (outcome.predicted != labels), axis=0)
-    missed = int(np.sum(2 * errors > is_tested.sum(axis=0)))
+    wrong = facts.misclassified(results.cohort, results.outcomes[results.headline])
+    missed = int((wrong["share"] > 0.5).sum())
     variables = list(results.evidence.subgroups["variable"].unique())
     groups = f"subgroups.tsv gives results by {listed(variables)}." if variables else ""
     return (
@@ -214,7 +199,7 @@ def _limits(results: Results) -> tuple[str, str]:
         if results.test
         else "Internal validation only.",
         "The data are simulated, and say nothing about people." * results.simulated,
-        "The scans cover only part of the brain." * is_slab(results),
+        "The scans cover only part of the brain." * facts.is_slab(results),
         f"The label is predicted by {listed(predicting)} alone." if predicting else "",
         "A new scan that fails quality control gets no probability." * bool(results.model),
     ]
@@ -226,21 +211,11 @@ def _limits(results: Results) -> tuple[str, str]:
 
 
 def _access(results: Results) -> tuple[str, str]:
-    stored = (
-        "The model is in model.morphodx."
-        if results.model
-        else f"No model was stored: {str(results.no_model).rstrip('.')}."
-    )
     return (
         f"morphodx {results.versions['morphodx']}; results.json has all versions and settings. "
-        + stored,
+        + (facts.no_model(results) or "The model is in model.morphodx."),
         "Where others can get the model, the code and the data.",
     )
-
-
-def _shares(cohort: Cohort) -> str:
-    shares = cohort.scans["label"].value_counts(normalize=True)
-    return listed(f"{percent(shares[name])} {name}" for name in cohort.classes)
 
 
 def _joined(sentences: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from morphodx.features.slices import default_axis
 from morphodx.report import words
 from morphodx.report.figures.scan_map import LIMIT, colour_bar, map_tiles
 from morphodx.report.figures.view import View
-from morphodx.report.images import embed, encode
+from morphodx.report.images import jpeg_address, png_address
 from morphodx.report.pages import write_page
 from morphodx.study.norms_comparison import Comparison, Deviation
 from morphodx.study.norms_fit import LEAST_PEOPLE
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _OTHER_SHARES = (0.01, 0.05, 0.1, 0.25, 0.5)
 _METRICS = ("auc", "balanced_accuracy", "sensitivity", "specificity")
 _REGIONS_SHOWN = 10
+_PICTURE_PIXELS = 360
 _VOLUME_TITLES = {
     "hippocampus_left_ml": "Left hippocampus",
     "hippocampus_right_ml": "Right hippocampus",
@@ -81,26 +82,26 @@ def _facts(scored: "Scored") -> list[str]:
 def _picture(scored: "Scored", frame: Frame) -> dict[str, Any] | None:
     if (pixels := scored.picture) is None:
         return None
-    if pixels.ndim == 3:
-        return {"address": embed(Image.fromarray(pixels)), "sides": "LR", "is_head": True}
-    view = View.of_frame(frame, default_axis(frame.grid))
-    size = np.rint(360 * view.size_mm / view.size_mm.max()).astype(int)
-    image = Image.fromarray(view.upright(pixels)).resize(tuple(size))
-    return {"address": embed(image), "sides": view.sides, "is_head": False}
+    sides, is_head = ("L", "R"), pixels.ndim == 3
+    if not is_head:
+        view = View.of_frame(frame, default_axis(frame.grid))
+        sides, pixels = view.sides, view.thumbnail(pixels, _PICTURE_PIXELS)
+    return {"address": jpeg_address(Image.fromarray(pixels)), "sides": sides, "is_head": is_head}
 
 
 def _answer(model: "Model", scored: "Scored") -> dict[str, Any]:
     about, probabilities = model.positive, dict(scored.probabilities or {})
-    proportions = model.class_proportions
-    # The classes are parted where their scores are equal.
-    even = model.weights.calibration.probabilities(np.zeros((1, len(model.classes))))[0]
+    proportions, calibration = model.class_proportions, model.weights.calibration
+    # The classes are parted where their scores are equal. With no slope, a model that learnt
+    # nothing gives every scan that same probability, which then parts no one.
+    even = calibration.probabilities(np.zeros((1, len(model.classes))))[0]
     return {
         "predicted": scored.predicted,
         "likeliest": max(probabilities, key=probabilities.__getitem__),
         "about": about,
         "probabilities": probabilities,
         "proportions": proportions,
-        "threshold": float(even[-1]) if len(even) == 2 else None,
+        "threshold": float(even[-1]) if len(even) == 2 and calibration.slope else None,
         "elsewhere": {
             share: at_share(probabilities[about], trained=proportions[about], share=share)
             for share in _OTHER_SHARES
@@ -136,7 +137,7 @@ def _cautions(scored: "Scored", comparison: Comparison) -> list[str]:
 
 
 def _against_norms(comparison: Comparison, age: float | None, control: str) -> dict[str, Any]:
-    w_map, frame, bar = comparison.w_map, comparison.frame, colour_bar()
+    w_map, frame = comparison.w_map, comparison.frame
     tiles = map_tiles(w_map, frame) if w_map and frame else []
     return {
         "comparison": comparison,
@@ -145,9 +146,9 @@ def _against_norms(comparison: Comparison, age: float | None, control: str) -> d
         "volumes": _volume_rows(comparison),
         "regions": [(row.name, row) for row in comparison.regions[:_REGIONS_SHOWN]],
         "outside": sum(row.is_outside for row in comparison.regions),
-        "tiles": [tile._asdict() | {"address": embed(tile.image)} for tile in tiles],
+        "tiles": [tile._asdict() | {"address": jpeg_address(tile.image)} for tile in tiles],
         "columns": max(len(tiles), 1) if len(tiles) < 4 else 4,
-        "colour_bar": embed(bar, encode(bar, "png")),
+        "colour_bar": png_address(colour_bar()),
         "map_limit": LIMIT,
         "fwhm_mm": FWHM_MM,
         "signs": SIGNS,

@@ -1,9 +1,11 @@
 """Write the files of a study."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import astuple, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -13,7 +15,7 @@ from morphodx.cohort import Cohort, demographics
 from morphodx.evaluation import kappa_band
 from morphodx.evaluation.outcome import HANDFUL
 from morphodx.image.files import write_nifti
-from morphodx.report import lineup, method, paper, paragraph, people, reporting, verdict
+from morphodx.report import facts, lineup, method, paper, paragraph, people, reporting, verdict
 from morphodx.report.figures import (
     anatomy,
     contribution,
@@ -24,8 +26,8 @@ from morphodx.report.figures import (
     regions,
     scores,
 )
-from morphodx.report.figures.sheet import WIDTH, class_labels, mark_simulated, rasterise
-from morphodx.report.images import embed, encode
+from morphodx.report.figures.sheet import WIDTH, class_labels, is_chart, mark_simulated, rasterise
+from morphodx.report.images import address, figure_png, jpeg_address
 from morphodx.report.pages import write_page
 from morphodx.report.viewer import viewer_content
 from morphodx.runtime.stopwatch import Stopwatch
@@ -43,10 +45,9 @@ _FIGURES = (
     evidence.draw,
     contribution.draw,
 )
-_PRINT_DPI = 300  # at which a figure is 183 mm wide: two columns of a journal
 
 
-def write_study(results: Results, folder: Path) -> dict[str, Figure]:
+def write_study(results: Results, folder: Path, jobs: int = 1) -> dict[str, Figure]:
     """Write every table, map, figure and page into an empty folder; return the group figures.
 
     The time until the pages, which show it, joins the results' timings.
@@ -54,15 +55,19 @@ def write_study(results: Results, folder: Path) -> dict[str, Figure]:
     watch, figures, saving = Stopwatch(), {}, {}
     (folder / "figures").mkdir()
     # Matplotlib must stay in one thread. Compression frees the interpreter, so it runs beside it.
-    with ThreadPoolExecutor(2) as spare:
-        written = spare.submit(_write_data, results, folder)
-        packing = spare.submit(viewer_content, results)
-        for draw in _FIGURES:
-            for name, figure in draw(results).items():
-                if results.simulated:
-                    mark_simulated(figure)
-                figures[name], path = figure, folder / "figures" / f"{name}.png"
-                saving[name] = spare.submit(_save_figure, rasterise(figure), path)
+    with ThreadPoolExecutor(max(jobs - 1, 1)) as spare:
+
+        def start(task: Callable[..., Any], *arguments: Any) -> Future[Any]:
+            future = spare.submit(task, *arguments)
+            if jobs == 1:
+                future.result()
+            return future
+
+        written = start(_write_data, results, folder)
+        packing = start(viewer_content, results)
+        for name, figure in draw_figures(results):
+            figures[name], path = figure, folder / "figures" / f"{name}.png"
+            saving[name] = start(_save_figure, rasterise(figure), path, is_chart(figure))
         write_page(folder / "people.html", results=results, **people.page_content(results))
         written.result()
         pictures = {name: future.result() for name, future in saving.items()}
@@ -80,6 +85,7 @@ def write_study(results: Results, folder: Path) -> dict[str, Figure]:
         class_labels=class_labels(results.cohort.classes),
         verdict=verdict,
         kappa_band=kappa_band,
+        facts=facts,
         lineup=lineup,
         method=method,
         paper=paper,
@@ -90,11 +96,20 @@ def write_study(results: Results, folder: Path) -> dict[str, Figure]:
     return figures
 
 
-def _save_figure(image: Image.Image, path: Path) -> str:
-    """Write a figure's file, and return it as a data address."""
-    png = encode(image, "png", dpi=(_PRINT_DPI, _PRINT_DPI))
-    path.write_bytes(png)
-    return embed(image, png, quality=70)  # shown at half its size, which hides the loss
+def draw_figures(results: Results) -> Iterator[tuple[str, Figure]]:
+    for draw in _FIGURES:
+        for name, figure in draw(results).items():
+            if results.simulated:
+                mark_simulated(figure)
+            yield name, figure
+
+
+def _save_figure(image: Image.Image, path: Path, lossless: bool) -> str:
+    """Write a figure's file, and return a data address. Brains are far smaller as JPEG."""
+    path.write_bytes(png := figure_png(image))
+    if lossless:
+        return address(png, "png")
+    return jpeg_address(image, quality=70)  # shown at half its size, which hides the loss
 
 
 def _write_data(results: Results, folder: Path) -> None:

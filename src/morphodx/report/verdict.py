@@ -1,11 +1,11 @@
 """The answer of a study in plain words. A claim is made only where its interval supports it."""
 
-import numpy as np
 import pandas as pd
 
 from morphodx.cohort import Cohort
 from morphodx.evaluation import Estimate
 from morphodx.features.images import Kind
+from morphodx.report.facts import chance, failed_scans, no_model, standing, untested_scans
 from morphodx.report.lineup import METRIC, Group, groups, headlines
 from morphodx.report.words import baseline_title, counted, listed, p_equals, percent
 from morphodx.study.grey_findings import GreyMatterFindings
@@ -48,57 +48,16 @@ def paragraphs(results: Results) -> dict[str, str]:
             "" if grey or displacement else _where_model(results),
             _caveat(results),
         ],
-        "model": [_no_model(results)],
+        "model": [no_model(results)],
         "cautions": results.cautions,
     }
     return {name: " ".join(filter(None, part)) for name, part in sentences.items() if any(part)}
 
 
-def standing(estimate: Estimate, level: float = 0.0) -> str:
-    """Return where the whole 95% interval lies against a level: above, below or unclear."""
-    low, high = estimate.ci95
-    return "above" if low > level else "below" if high < level else "unclear"
-
-
-def chance(results: Results) -> float:
-    return 1 / len(results.cohort.classes)
-
-
-def leading_metrics(cohort: Cohort) -> list[str]:
-    middle = ["accuracy", "kappa"] if len(cohort.classes) > 2 else ["sensitivity", "specificity"]
-    return [METRIC, *middle, "auc"]
-
-
-def proportions(cohort: Cohort) -> str:
-    return listed(f"{percent(share)} {name}" for name, share in _shares(cohort).items())
-
-
-def blind_brier(cohort: Cohort) -> float:
-    """Return the Brier score of giving everyone the class proportions."""
-    total = 1 - np.square(_shares(cohort)).sum()
-    return float(total / 2 if len(cohort.classes) == 2 else total)
-
-
-def failed_scans(qc: pd.DataFrame) -> int:
-    return int((qc["qc"] == "fail").sum())
-
-
-def untested_scans(results: Results) -> int:
-    return int((results.outcomes[results.headline].fold < 0).all(axis=0).sum())
-
-
-def _shares(cohort: Cohort) -> pd.Series:
-    return cohort.scans["label"].value_counts(normalize=True)[list(cohort.classes)]
-
-
-def _people(cohort: Cohort, simulated: bool) -> str:
-    return f"{cohort.summary()['people']:,}{' simulated' * simulated} people"
-
-
 def _how_well(results: Results) -> str:
     cohort = results.cohort
     estimate = results.outcomes[results.headline].metrics[METRIC]
-    people = _people(cohort, results.simulated)
+    people = f"{cohort.summary()['people']:,}{' simulated' * results.simulated} people"
     classes = (
         f"{cohort.patient} from {cohort.control}"
         if len(cohort.classes) == 2
@@ -147,7 +106,7 @@ def _other_recipes(results: Results) -> str:
 
 def _best_of_many(results: Results, group: Group) -> str:
     best, count = group.pipelines[0], len(group.pipelines)
-    if best in headlines(results):
+    if best in headlines(results) or count == 1:
         return ""
     return (
         f"Of {count} ranked pipelines, {best} came first "
@@ -183,7 +142,7 @@ def _against_baselines(results: Results) -> str:
     clauses = []
     for place, (verb, conjunction) in phrases.items():
         rivals = [
-            f"{baseline_title(name)} ({percent(results.outcomes[name].metrics[METRIC].mean, 1)})"
+            _baseline(results, name, is_ahead=place == "below")
             for name, gain in results.gains.items()
             if standing(gain[METRIC]) == place
         ]
@@ -191,6 +150,13 @@ def _against_baselines(results: Results) -> str:
             clauses.append(f"{verb} {listed(rivals, conjunction)}")
     where = "By balanced accuracy" + " in the first cohort" * bool(results.test)
     return f"{where}, the model {'; it '.join(clauses)}." if clauses else ""
+
+
+def _baseline(results: Results, name: str, *, is_ahead: bool) -> str:
+    """One that falls below chance counts as chance, so it can be ahead with a lower score."""
+    score, own = (results.outcomes[each].metrics[METRIC].mean for each in (name, results.headline))
+    raised = ", which counts as chance" * (is_ahead and score <= own)
+    return f"{baseline_title(name)} ({percent(score, 1)}{raised})"
 
 
 def _where_displaced(tested: pd.DataFrame, cohort: Cohort) -> str:
@@ -257,11 +223,7 @@ def _skipped(results: Results) -> str:
     if not results.skipped:
         return ""
     count = counted(len(results.skipped), "analysis", "analyses")
-    return f"These scans could not feed {count} that the recipes ask for."
-
-
-def _no_model(results: Results) -> str:
-    return f"No model was saved: {results.no_model.rstrip('.')}." if results.no_model else ""
+    return f"{count} that the recipes ask for could not run."
 
 
 def _caveat(results: Results) -> str:
@@ -271,7 +233,7 @@ def _caveat(results: Results) -> str:
         f"{counted(count, noun)} {why}"
         for count, noun, why in (
             (failed, "scan", "that failed quality control"),
-            (unselected, "record", "that had no class or did not meet the selection"),
+            (unselected, "record", "that could not be used or did not meet the selection"),
         )
         if count > 0
     ]

@@ -7,15 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from morphodx.cohort import Cohort
 from morphodx.features.frame import Frame
 from morphodx.features.slices import slice_positions_mm
 from morphodx.image.volume import PLANES
+from morphodx.report.facts import is_slab, thinnest_axis
 from morphodx.report.figures import grey, patterns, regions
 from morphodx.report.figures.colours import Scale, Values, backdrop_level
 from morphodx.report.figures.view import View, position_label
-from morphodx.report.images import address, encode
+from morphodx.report.images import jpeg_address, png_address
 from morphodx.report.method import shown_patterns
-from morphodx.report.paper import is_slab
+from morphodx.study.findings import DisplacementFindings
 from morphodx.study.results import Results
 
 _MAX_VOXELS = 2_000_000  # a larger box, such as a whole brain at 1 mm, gives every second voxel
@@ -31,15 +33,15 @@ class Layer(NamedTuple):
 
 def viewer_content(results: Results) -> list[dict[str, Any]]:
     """Return the stacks of slices. Maps in one stack share its template and its position."""
-    frame, grid, stacks = results.frame, results.frame.grid, []
-    thinnest = int((grid.spacing_mm * grid.shape).argmin())
+    frame, stacks = results.frame, []
     if layers := [*_grey_layers(results), *_pattern_layers(results)]:
-        axes = [thinnest] if is_slab(results) else [0, 1, 2]
+        axes = [thinnest_axis(results)] if is_slab(results) else [0, 1, 2]
         stacks.append(stack_of(layers, frame, _kept_voxels(frame), axes))
     if found := results.displacement:
         kept = _kept_voxels(frame)
         kept[found.slices.axis] = found.slices.indices
-        stacks.append(stack_of([*_displacement_layers(results)], frame, kept, [found.slices.axis]))
+        layers = [*_displacement_layers(found, results.cohort)]
+        stacks.append(stack_of(layers, frame, kept, [found.slices.axis]))
     return stacks
 
 
@@ -68,9 +70,7 @@ def _pattern_layers(results: Results) -> Iterator[Layer]:
         )
 
 
-def _displacement_layers(results: Results) -> Iterator[Layer]:
-    found, cohort = results.displacement, results.cohort
-    assert found
+def _displacement_layers(found: DisplacementFindings, cohort: Cohort) -> Iterator[Layer]:
     change_scale, share_scale = regions.scales(found)
     caption = "Only the slices that were registered. Not thresholded, so it may show only noise."
     title = f"Volume, {cohort.patient} against {cohort.control}"
@@ -107,8 +107,7 @@ def stack_of(
         levels = np.rint(np.clip(voxels / scale.limit, -1, 1) * _LEVELS) + _LEVELS
         image = packed(levels.astype(np.uint8))
         image.putpalette(scale.rgba(np.linspace(-1, 1, 2 * _LEVELS + 1)).tobytes(), "RGBA")
-        picture = address(encode(image, "png", compress_level=4), "png")
-        maps.append({"layer": layer, "picture": picture, "bar": address(encode(bar, "png"), "png")})
+        maps.append({"layer": layer, "picture": png_address(image), "bar": png_address(bar)})
 
     template = packed(backdrop_level(frame.template.t1[box]))
     size_mm = frame.grid.spacing_mm * [np.ptp(each) + 1 for each in kept]
@@ -128,7 +127,7 @@ def stack_of(
     peak = np.unravel_index(np.abs(values[0]).argmax(), values[0].shape)
     return {
         "geometry": {"shape": shape.tolist(), "strides": strides.tolist(), "at": [*map(int, peak)]},
-        "template": address(encode(template, "jpeg", quality=80), "jpeg"),
+        "template": jpeg_address(template, quality=80),
         "planes": planes,
         "maps": maps,
     }

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL.ImageColor import getrgb
 
 from morphodx.atlas.template import map_on
 from morphodx.features.head import STEP_AXIS, STEP_INDEX
@@ -21,7 +22,7 @@ from morphodx.study.results import Results
 _CUTS_MM = (-26, -20, -12)  # each passes through a hippocampus
 _WHITE_LEVEL = 0.85
 _TISSUES = {"Grey matter": PALETTE[1], "White matter": "#e8e2c8", "CSF": PALETTE[0]}
-_TISSUE_COLOURS = np.array([tuple(bytes.fromhex(colour[1:])) for colour in _TISSUES.values()])
+_TISSUE_COLOURS = np.array([getrgb(colour) for colour in _TISSUES.values()])
 
 
 @house_style()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from numpy.typing import NDArray
+from PIL.ImageColor import getrgb
 
 from morphodx.report.figures.sheet import Pixels
 
@@ -91,5 +92,5 @@ def overlay(magenta: Values, green: Values) -> Pixels:
 
 def marked(points: NDArray[np.bool_], anatomy: Values) -> Pixels:
     pixels = backdrop(anatomy)
-    pixels[points] = tuple(bytes.fromhex(GREEN[1:]))
+    pixels[points] = getrgb(GREEN)
     return pixels

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from morphodx.features.slices import slice_positions_mm
 from morphodx.image.volume import PLANES, Volume
+from morphodx.report.facts import is_slab, thinnest_axis
 from morphodx.report.figures.colours import Scale, Values
 from morphodx.report.figures.montage import Montage, colour_bar
 from morphodx.report.figures.sheet import (
@@ -22,7 +23,6 @@ from morphodx.report.figures.sheet import (
 from morphodx.report.figures.view import View, position_label
 from morphodx.report.figures.whole_brain import MIDLINE, SHAPE, Image, WholeBrain, on_box
 from morphodx.report.method import chosen_heights_mm, steps_behind
-from morphodx.report.paper import is_slab
 from morphodx.report.words import millimetres
 from morphodx.study.grey_findings import Contrast, GreyMatterFindings
 from morphodx.study.results import Results
@@ -57,8 +57,7 @@ def draw(results: Results) -> dict[str, Figure]:
     brain = WholeBrain.around(found.frame.grid, found.frame.space)
     significant = on_box(Volume(found.main.thresholded, found.frame.grid))
     band_mm = chosen_heights_mm(steps_behind(results, "voxel-test")["grey"], found.frame)
-    extent_mm = found.frame.grid.spacing_mm * found.frame.grid.shape
-    axis = int(extent_mm.argmin()) if is_slab(results) else PLANES.index("axial")
+    axis = thinnest_axis(results) if is_slab(results) else PLANES.index("axial")
     return {
         "grey_overlay": _overlay(found, names, brain, scale),
         "grey_rendering": _rendering(significant, names[0], brain, scale),

@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from morphodx.report import lineup
+from morphodx.report.facts import chance
 from morphodx.report.figures.sheet import (
     INK,
     MUTED,
@@ -21,7 +22,6 @@ from morphodx.report.figures.sheet import (
     drawable,
     house_style,
 )
-from morphodx.report.verdict import chance
 from morphodx.report.words import is_baseline, metric_heading, score
 from morphodx.study.results import Results
 

@@ -5,7 +5,6 @@ An Axes costs more to build and draw than a brain slice does, so only charts hav
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from io import BytesIO
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
@@ -20,6 +19,8 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D, Bbox, Transform
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
+
+from morphodx.report.images import figure_png
 
 Pixels = NDArray[np.uint8]  # (rows, columns, RGB), the top row first
 
@@ -80,8 +81,7 @@ class _ShownFigure(Figure):
     """A notebook draws a plain Figure only once pyplot has been used."""
 
     def _repr_png_(self) -> bytes:
-        rasterise(self).save(png := BytesIO(), "png", compress_level=1)
-        return png.getvalue()
+        return figure_png(rasterise(self))
 
 
 class Sheet:
@@ -131,13 +131,17 @@ def house_style() -> Iterator[None]:
 def rasterise(figure: Figure) -> Image.Image:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    return Image.frombytes("RGB", canvas.get_width_height(), canvas.buffer_rgba(), "raw", "RGBX")
 
 
 @house_style()
 def mark_simulated(figure: Figure) -> None:
     """Say so on the figure itself, which may travel without its page."""
     figure.text(0.997, 0.5, "Simulated data", rotation=90, ha="right", va="center", color=MUTED)
+
+
+def is_chart(figure: Figure) -> bool:
+    return not any(isinstance(artist, _Picture) for artist in figure.artists)
 
 
 def class_labels(classes: Sequence[str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from morphodx.features.frame import Frame
 from morphodx.features.slices import Slices
@@ -52,6 +53,11 @@ class View:
     def upright(self, image: NDArray[Any]) -> NDArray[Any]:
         """Return the window's rows from the top down. Axes after the second are kept."""
         return image[self.window].swapaxes(0, 1)[::-1]
+
+    def thumbnail(self, pixels: NDArray[np.uint8], longest: int) -> NDArray[np.uint8]:
+        """Return the window upright and in square pixels, with `longest` on its longer side."""
+        width, height = np.rint(longest * self.size_mm / self.size_mm.max()).astype(int)
+        return np.asarray(Image.fromarray(self.upright(pixels)).resize((width, height)))
 
 
 def position_label(axis: int, position_mm: float, space: str) -> str:
