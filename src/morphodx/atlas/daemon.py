@@ -9,14 +9,13 @@ import numpy as np
 from nibabel.affines import apply_affine
 from numpy.typing import NDArray
 
+from morphodx.atlas.regions import GREY_REACH_MM
 from morphodx.image.files import read_with_warnings, unreadable_as_scan_error
 from morphodx.image.volume import Floats, Volume
 from morphodx.runtime.errors import MorphodxError, ScanError
 
 if TYPE_CHECKING:
     import pandas as pd
-
-GREY_REACH_MM = 5  # the Daemon looks no further
 
 _LEVELS = ("hemisphere", "lobe", "gyrus", "tissue", "cell type")
 _COLUMNS = {

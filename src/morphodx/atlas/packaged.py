@@ -31,7 +31,7 @@ def packaged_volume(package: str, name: str) -> Volume:
 @cache
 def _read(package: str, name: str) -> Volume:
     image = nib.Nifti1Image.from_bytes(igzip.decompress(packaged_file(package, name).read_bytes()))
-    # NIfTI stores the first axis fastest: reversing the axes gives C order without a copy.
-    data = np.asarray(image.dataobj).T
+    data = np.asarray(image.dataobj)
     data.flags.writeable = False
-    return Volume(data, Grid(data.shape, image.affine[:, [2, 1, 0, 3]]))
+    # NIfTI stores the first axis fastest: reversing the axes gives C order without a copy.
+    return Volume(data, Grid(data.shape, image.affine)).transposed()

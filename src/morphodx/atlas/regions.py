@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from morphodx.atlas.labels import read_labels
 from morphodx.atlas.spaces import MNI, TALAIRACH, Space
-from morphodx.atlas.structures import DEEP
+from morphodx.atlas.structures import DEEP, unsided_names
 from morphodx.atlas.template import brain_on, map_on
 from morphodx.image.volume import Floats, Grid
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # How far the Talairach Daemon looks for grey matter.
-_REACH_MM = 5
+GREY_REACH_MM = 5
 # The Talairach volumes stop short of the template's vertex and lower cerebellum.
 _RIM_REACH_MM = 15
 # The template's CSF this near a ventricle belongs to it.
@@ -60,7 +60,7 @@ class Regions:
         voxels = np.argwhere(voxels) if voxels.dtype == bool else voxels.reshape(-1, 3)
         cells = read_labels("talairach_ba")
         points_mm = apply_affine(self.vox_to_talairach_mm, voxels)
-        counts = np.bincount(cells.at(points_mm, reach_mm=_REACH_MM, skip=_NOT_GREY))
+        counts = np.bincount(cells.at(points_mm, reach_mm=GREY_REACH_MM, skip=_NOT_GREY))
         areas = [
             cells.names[label].removeprefix("Brodmann area ")
             for label in np.argsort(-counts, kind="stable")
@@ -91,11 +91,11 @@ def regions_on(grid: Grid, space: Space) -> Regions:
     gyri = read_labels("talairach_gyrus")
     cover = np.zeros((len(codes) + 1, len(gyri.names)), int)
     np.add.at(cover, (number, gyri.at(talairach_mm)), 1)
-    regions = [names[code // len(_SIDES)] for code in codes]
+    regions = [names[each // len(_SIDES)] for each in codes]
     table = pd.DataFrame(
         {
             "region": regions,
-            "side": [_SIDES[code % len(_SIDES)] for code in codes],
+            "side": [_SIDES[each % len(_SIDES)] for each in codes],
             "gyrus": [
                 region if region in gyri.names.values() else gyri.names[row.argmax()] or "n/a"
                 for region, row in zip(regions, cover[1:], strict=True)
@@ -114,10 +114,7 @@ def _name_points(
         read_labels, ("desikan_killiany", "talairach_gyrus", "talairach_ba")
     )
     names = sorted({"Deep White Matter", *DEEP.values(), *gyri.names.values()})
-    unsided = {
-        label: name.removeprefix("Left-").removeprefix("Right-")
-        for label, name in structures.names.items()
-    }
+    unsided = unsided_names(structures)
     from_structure = np.zeros(max(unsided) + 1, np.intp)
     from_structure[list(unsided)] = [names.index(DEEP.get(name, "")) for name in unsided.values()]
     from_gyrus = np.array([names.index(name) for name in gyri.names.values()])
@@ -127,7 +124,7 @@ def _name_points(
     white = np.isin(structure, [n for n, name in unsided.items() if name.startswith("Cerebral-W")])
     callosal = cells.at(talairach_mm) == list(cells.names.values()).index("Corpus Callosum")
     found[white & callosal] = names.index("Corpus Callosum")
-    for among, reach_mm in ((white, _REACH_MM), (~white, _RIM_REACH_MM)):
+    for among, reach_mm in ((white, GREY_REACH_MM), (~white, _RIM_REACH_MM)):
         todo = among & (found == 0)
         found[todo] = from_gyrus[gyri.at(talairach_mm[todo], reach_mm=reach_mm, skip=_NOT_GYRI)]
     found[white & (found == 0)] = names.index("Deep White Matter")
@@ -142,7 +139,7 @@ def _structures_at(mni_mm: Floats, in_csf: NDArray[np.bool_]) -> NDArray[np.uint
     # Gaps go to a neighbour, but the cisterns must not swell the small medial temporal nuclei.
     small = {name for name in names if name.endswith(("Hippocampus", "Amygdala"))}
     gap = found == 0
-    found[gap] = structures.at(mni_mm[gap], reach_mm=_REACH_MM, skip=_GAPS | small)
+    found[gap] = structures.at(mni_mm[gap], reach_mm=GREY_REACH_MM, skip=_GAPS | small)
     solid = {name for name in names if not name.endswith(("Ventricle", "Vent"))}
     ventricle = structures.at(mni_mm[in_csf], reach_mm=_SPILL_MM, skip=solid)
     found[in_csf] = np.where(ventricle, ventricle, found[in_csf])

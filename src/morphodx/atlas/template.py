@@ -11,7 +11,7 @@ from morphodx.atlas.packaged import packaged_volume
 from morphodx.atlas.spaces import Space
 from morphodx.image.resample import resample
 from morphodx.image.smooth import FWHM_PER_SIGMA, gaussian
-from morphodx.image.volume import Floats32, Grid, Volume
+from morphodx.image.volume import Floats, Floats32, Grid, Volume
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +34,7 @@ def template_on(grid: Grid, space: Space) -> Template:
 def map_on(name: str, grid: Grid, space: Space) -> Floats32:
     """Return the map `t1`, `gm` or `wm`, blurred to the size of the grid's voxels."""
     source = _stored(name)
-    vox_to_source_vox = np.linalg.inv(source.grid.vox_to_mm) @ space.mm_to_mni_mm @ grid.vox_to_mm
-    footprint = np.linalg.norm(vox_to_source_vox[:3, :3], axis=1)
+    footprint = np.linalg.norm(_vox_to_source_vox(source, grid, space)[:3, :3], axis=1)
     # A few percent between spaces is not worth a blur.
     sigma = np.sqrt(np.where(footprint > 1.2, footprint**2 - 1, 0)) / FWHM_PER_SIGMA
     part = _part_under(source, grid, space, margin_voxels=1 + 4 * sigma.max())
@@ -57,11 +56,14 @@ def _stored(name: str) -> Volume:
     )
 
 
+def _vox_to_source_vox(source: Volume, grid: Grid, space: Space) -> Floats:
+    return np.linalg.inv(source.grid.vox_to_mm) @ space.mm_to_mni_mm @ grid.vox_to_mm
+
+
 def _part_under(source: Volume, grid: Grid, space: Space, *, margin_voxels: float) -> Volume:
     """Return the box of `source` that `grid` samples, so that a slab costs only its share."""
     corners = np.array(list(itertools.product(*[(0, size - 1) for size in grid.shape])))
-    vox_to_source_vox = np.linalg.inv(source.grid.vox_to_mm) @ space.mm_to_mni_mm @ grid.vox_to_mm
-    corners = apply_affine(vox_to_source_vox, corners)
+    corners = apply_affine(_vox_to_source_vox(source, grid, space), corners)
     last = np.array(source.grid.shape) - 1
     low = np.clip(np.floor(corners.min(axis=0) - margin_voxels), 0, last).astype(int)
     high = np.clip(np.ceil(corners.max(axis=0) + margin_voxels), 0, last).astype(int)
