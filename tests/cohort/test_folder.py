@@ -9,8 +9,9 @@ from click.testing import CliRunner
 import morphodx
 from morphodx.cli import messages
 from morphodx.cli.commands import main
-from morphodx.cohort import load_cohort, scans_in
-from morphodx.cohort.times import day_in, days_of
+from morphodx.cohort import load_cohort
+from morphodx.cohort.dates import day_in, days_of
+from morphodx.cohort.sources import find_in_layout
 from morphodx.cohort.tree import Tree
 from morphodx.runtime.errors import MorphodxError
 
@@ -48,7 +49,7 @@ def test_everyone_is_in_the_cohort_or_left_out_with_a_reason(folder):
         "P4": "no scan was found for a row of people.csv: row 6",
         "X9": "its path holds no ID of people.csv",
     }
-    assert scans_in(root) is None
+    assert find_in_layout(root) is None
 
 
 @pytest.mark.parametrize(
@@ -152,6 +153,21 @@ def test_dates_are_read_only_where_their_order_is_settled():
     assert days_of(["3/4/2010", "13/4/2010"])[0] == day_in("2010-04-03")
     assert days_of(["3/4/2010", "4/13/2010"])[0] == day_in("2010-03-04")
     assert days_of(["3/4/2010", ""]) == [None, None]
+
+
+@pytest.mark.parametrize("text", ["2010/4/3", "3-Apr-2010", "03APR2010:00:00", "April 3, 2010"])
+def test_a_date_that_has_one_reading_is_read(text):
+    assert days_of([text, "Apr 2010", "3-Apr-10"]) == [day_in("2010-04-03"), None, None]
+
+
+def test_a_missing_age_does_not_make_a_visit_the_first(table_of):
+    table = table_of(participant_id="aab", diagnosis="xyy", age=[70, -4, 70], visit=[1, 2, 1])
+    assert load_cohort(table, visits="first").scans["row"].tolist() == [2, 4]
+
+
+def test_a_missing_cdr_is_not_suggested_as_dementia(table_of):
+    with pytest.raises(MorphodxError, match=r"--classes 'NC=0 AD=0\.5,1' "):
+        morphodx.inspect(table_of(cdr=[0, -1, 0.5, 1, "pending"], diagnosis=None))
 
 
 def test_a_link_back_is_not_followed(folder):

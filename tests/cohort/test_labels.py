@@ -68,6 +68,13 @@ def test_positive_class(table_of, values, positive, order, reason):
     assert reason in cohort.positive_reason
 
 
+def test_a_code_for_a_missing_cdr_is_no_class(table_of):
+    cohort = load_cohort(table_of(CDGLOBAL=[0, -1, 1, "-4.0"]), label="cdr")
+
+    assert cohort.people_by_class() == {"0": 1, "1": 1}
+    assert {left.reason for left in cohort.excluded} == {"CDGLOBAL is unknown"}
+
+
 def test_rarity_counts_people_not_scans(table_of):
     path = table_of(diagnosis="aabbb", participant_id="pqrrr")
 

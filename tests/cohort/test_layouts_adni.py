@@ -130,6 +130,21 @@ def test_a_table_of_ones_own_gives_the_labels(tmp_path, chosen):
     }
 
 
+def test_the_collection_labels_no_one_whom_ones_own_table_omits(tmp_path, chosen):
+    (path := tmp_path / "mine.csv").write_text(f"PTID,Group\n{A},AD\n{C},CN\n")
+    cohort = load_cohort(tmp_path, participants=path, label="Group")
+    assert labels(cohort) == {chosen[0]: "AD", chosen[3]: "CN"}
+    assert reasons(cohort)[chosen[4]] == "it has no row in mine.csv"
+
+
+def test_an_illegible_date_is_named_and_a_missing_one_is_passed_over(tmp_path, chosen):
+    (table := tmp_path / "DXSUM.csv").write_text(DXSUM.replace("2006-05-09", "-4"))
+    assert labels(load_cohort(tmp_path))[chosen[1]] == "Dementia"
+    table.write_text(DXSUM.replace("2006-05-09", "5/9/06"))
+    with pytest.raises(MorphodxError, match="row 2: EXAMDATE is '5/9/06'"):
+        load_cohort(tmp_path)
+
+
 def test_a_download_with_no_table_asks_for_one(tmp_path, chosen):
     with pytest.raises(MorphodxError, match="--participants"):
         load_cohort(tmp_path / "ADNI")

@@ -95,6 +95,12 @@ def test_everyone_left_out_has_a_reason(download, person, reason):
     assert any(reason in each.reason for each in excluded if each.participant_id == person)
 
 
+def test_a_code_for_a_missing_cdr_is_no_rating(download):
+    write(download / CLINICAL_FILE, CLINICAL.replace("70.11,,,,.", "70.11,,,-4,AD Dementia"))
+
+    assert rows(load_cohort(download)) == FIRST
+
+
 def test_the_window_and_the_label_can_be_chosen(download):
     by_cdr = load_cohort(download, label="cdr", classes="NC=0 Impaired=0.5,1")
 

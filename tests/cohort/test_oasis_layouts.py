@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from morphodx.cohort import load_cohort, raw_scans_in, scans_in
+from morphodx.cohort import load_cohort, load_scans
+from morphodx.cohort.sources import find_in_layout
 from morphodx.runtime.errors import MorphodxError
 
 TABLE_1 = """\
@@ -107,6 +108,12 @@ def test_the_newer_workbook_is_found_by_name(discs):
     assert labels(load_cohort(discs)) == LABELS_1
 
 
+def test_the_cdr_is_the_label_under_its_other_names(discs):
+    (discs / "oasis_cross-sectional.csv").write_text(TABLE_1.replace("CDR", "CDRTOT"))
+
+    assert labels(load_cohort(discs)) == LABELS_1
+
+
 def test_text_files_stand_in_for_the_table(discs):
     from_table = load_cohort(discs).scans.drop(columns="row")
     for row in (
@@ -154,12 +161,13 @@ def test_a_partial_download_is_still_of_one_kind(discs, removed, ending):
 
 
 def test_preprocessing_takes_heads_at_their_true_size(discs):
-    assert [Path(scan).parts[-2:] for scan in raw_scans_in(discs)] == [(v, "RAW") for v in IDS_1]
+    scans = find_in_layout(discs, raw=True).rows["scan"]
+    assert [Path(scan).parts[-2:] for scan in scans] == [(v, "RAW") for v in IDS_1]
 
     remove(discs, "*mpr-*")
     remove(discs, "*sbj*")
     with pytest.raises(MorphodxError, match="true size"):
-        raw_scans_in(discs)
+        find_in_layout(discs, raw=True)
 
 
 def test_someone_elses_image_among_the_discs_is_named(discs):
@@ -172,7 +180,7 @@ def test_discs_kept_as_the_source_of_a_bids_data_set_are_not_read(tmp_path):
     add_visit_1(tmp_path / "sourcedata/disc1", "OAS1_0001_MR1")
     touch(tmp_path / "sub-0001/anat", "sub-0001_T1w.nii.gz")
 
-    assert [Path(scan).name for scan in scans_in(tmp_path)["scan"]] == ["sub-0001_T1w.nii.gz"]
+    assert [Path(scan).name for scan in load_scans(tmp_path)["scan"]] == ["sub-0001_T1w.nii.gz"]
 
 
 def test_a_disc_that_is_there_twice_is_refused(discs):
@@ -224,7 +232,7 @@ def test_a_stray_image_or_half_a_pair_does_not_lose_the_visit(parts):
 def test_one_visits_folder_needs_no_table(parts, below):
     visit = parts / "OAS2_RAW_PART2/OAS2_0003_MR1"
 
-    scans = scans_in(visit / below)
+    scans = load_scans(visit / below)
 
     assert scans[["participant_id", "scan"]].values.tolist() == [["OAS2_0003", str(visit / "RAW")]]
 

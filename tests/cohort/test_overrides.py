@@ -45,3 +45,9 @@ def test_a_scan_is_named_by_any_path_that_leads_to_it(read, tmp_path):
 def test_a_mistake_names_its_row(read, rows, cause):
     with pytest.raises(MorphodxError, match=cause):
         read(*rows)
+
+
+def test_a_file_with_no_scan_column_gets_no_advice_meant_for_data(tmp_path):
+    (path := tmp_path / "qc.csv").write_text("file,qc\nc.nii,pass\n")
+    with pytest.raises(MorphodxError, match=r"'scan' column; it has: file, qc\..*the column\.$"):
+        read_overrides(path, SCANS)

@@ -70,7 +70,7 @@ def test_each_scan_has_its_own_label_or_none(tmp_path, table, expected):
 
 
 def test_a_series_number_is_no_id_in_predict_either(tmp_path):
-    people = Participants(write(tmp_path, [], "id,age 1,70 3,80"), [], ["age"])
+    people = Participants(write(tmp_path, [], "id,age 1,70 3,80"), ["age"])
     assert people.facts_of(str(tmp_path / "Patient1/3_MPRAGE"), None) == {"age": 70}
     assert people.facts_of(str(tmp_path / "3_MPRAGE.nii"), None) == {"age": 80}
 

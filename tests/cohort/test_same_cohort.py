@@ -4,7 +4,8 @@ import nibabel as nib
 import pandas as pd
 
 import morphodx
-from morphodx.cohort import raw_scans_in, scans_in
+from morphodx.cohort import load_scans
+from morphodx.cohort.sources import find_in_layout
 from morphodx.study.predict_requests import find_requests
 
 
@@ -48,9 +49,9 @@ def test_preprocessing_does_not_need_a_legible_sex(tmp_path):
     (scan := tmp_path / "sub-1/anat/sub-1_T1w.nii").parent.mkdir(parents=True)
     scan.write_text("0")
     (tmp_path / "participants.tsv").write_text("participant_id\tage\nsub-1\t89+")
-    assert scans_in(tmp_path)["age"].tolist() == [89]
+    assert load_scans(tmp_path)["age"].tolist() == [89]
     (tmp_path / "participants.tsv").write_text("participant_id\tsex\nsub-1\t2")
-    assert raw_scans_in(tmp_path) == [str(scan)]
+    assert find_in_layout(tmp_path, raw=True).rows["scan"].tolist() == [str(scan)]
 
 
 def test_predict_takes_a_layout_with_each_visits_own_age(tmp_path):

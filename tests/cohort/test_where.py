@@ -89,9 +89,18 @@ def test_mistakes(text, message):
         passing(text)
 
 
-def test_a_reason_names_no_one(table_of):
-    path = table_of(participant_id=["p", "q", "smith"])
+def test_a_unit_in_the_header_changes_no_comparison():
+    columns = {"Sex (M/F)": ["F", "female", "M"], "Age (y)": ["-4", "60", "80"], "site": [*"1A2"]}
 
-    (exclusion,) = load_cohort(path, where="participant_id != smith").excluded
+    assert passing("sex == F", columns) == [0, 1]
+    assert passing("age < 70", columns) == [1]
+    assert passing("site != 1", columns) == [1, 2]
 
-    assert exclusion.reason == "fails --where on participant_id"
+
+@pytest.mark.parametrize("header", ["participant_id", "Subject (code)"])
+def test_a_reason_names_no_one(table_of, header):
+    path = table_of(**{"age": [1, 2, 3], "participant_id": None, header: ["p", "q", "smith"]})
+
+    (exclusion,) = load_cohort(path, where=f"{header} != smith").excluded
+
+    assert exclusion.reason == f"fails --where on {header}"

@@ -4,8 +4,7 @@ from morphodx.cohort.cohort import Cohort, Exclusion
 from morphodx.cohort.cohort_tests import cohort_tests
 from morphodx.cohort.covariates import Coding
 from morphodx.cohort.demographics import demographics
-from morphodx.cohort.load import load_cohort, load_scans, raw_scans_in, scans_in
-from morphodx.cohort.scan_paths import scans_of_table
+from morphodx.cohort.load import load_cohort, load_scans
 
 __all__ = [
     "Coding",
@@ -15,7 +14,4 @@ __all__ = [
     "demographics",
     "load_cohort",
     "load_scans",
-    "raw_scans_in",
-    "scans_in",
-    "scans_of_table",
 ]

@@ -2,17 +2,18 @@
 
 import pandas as pd
 
-from morphodx.cohort.characteristics import OTHER_NAMES
+from morphodx.cohort.characteristics import names_of
+from morphodx.cohort.dates import DATE_COLUMNS
 from morphodx.cohort.people import ID_COLUMNS
 from morphodx.cohort.table import Table
-from morphodx.cohort.times import DATE_COLUMNS, VISIT_COLUMNS, visit_in, visit_key
 from morphodx.cohort.values import each, is_missing
+from morphodx.cohort.visit_names import VISIT_COLUMNS, visit_in, visit_key
 
 
 def check_sexes(table: Table, scans: pd.DataFrame) -> None:
     """Refuse one ID with two sexes, which often means two people."""
     if "sex" in scans:
-        column = table.column("sex", *OTHER_NAMES["sex"])
+        column = table.column(*names_of("sex"))
         _check(table, scans, scans["participant_id"], scans["sex"], column, "")
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from morphodx.cohort.numbers import numbers_in, readings_of
-from morphodx.cohort.table import Table
-from morphodx.cohort.values import each, is_missing, name_key, text_key, value_key
+from morphodx.cohort.table import Table, header_key
+from morphodx.cohort.values import each, is_missing, name_key, number, text_key, value_key
 
 # Our name for each column, and the others that it goes by.
 OTHER_NAMES = {
@@ -20,6 +20,9 @@ OTHER_NAMES = {
     "etiv": ("icv", "tiv"),
     "nwbv": (),
     "site": ("site_id", "centre", "center"),
+}
+_USUAL_NAMES = {
+    name_key(name): ours for ours, others in OTHER_NAMES.items() for name in (ours, *others)
 }
 # Categories, even when they are numbered.
 _CATEGORIES = re.compile(r"site|cent(re|er)|scanner|manufacturer|protocol|batch")
@@ -34,10 +37,18 @@ _MISSING_CODES = (-1, -4, -9, -99, -999)  # ADNI uses the first two
 
 def usual_name(column: str) -> str:
     """Return our name for a recognised column, and any other name as it is."""
-    for name, other_names in OTHER_NAMES.items():
-        if name_key(column) in map(name_key, (name, *other_names)):
-            return name
-    return column
+    return _USUAL_NAMES.get(name_key(column), column)
+
+
+def names_of(column: str) -> tuple[str, ...]:
+    """Return a name to look for, followed by its `OTHER_NAMES`."""
+    return (column, *OTHER_NAMES.get(name_key(column), ()))
+
+
+def meaning_of(column: pd.Series) -> str | None:
+    """Return our name for a table's column, if it is a recognised one."""
+    header = str(column.name)
+    return _USUAL_NAMES.get(name_key(header)) or _USUAL_NAMES.get(header_key(header))
 
 
 def characteristics_of(table: Table, rows: pd.Index, wanted: Sequence[str] = ()) -> pd.DataFrame:
@@ -46,22 +57,22 @@ def characteristics_of(table: Table, rows: pd.Index, wanted: Sequence[str] = ())
     `sex` is F or M, `site` and other categories are text, and the rest are floats.
     """
     found = {}
-    for name, other_names in OTHER_NAMES.items():
-        column = table.find(name, *other_names)
-        if column is None or all(map(is_missing, column[rows].unique())):
+    for name in present_in(table, list(OTHER_NAMES)):
+        column = table.column(*names_of(name))[rows]
+        if all(map(is_missing, column.unique())):
             continue
         if name == "sex":
-            found[name] = _sexes(table, column[rows])
+            found[name] = _sexes(table, column)
         elif name == "age":
-            found[name] = _ages(table, column[rows])
+            found[name] = _ages(table, column)
         elif name == "site":
-            found[name] = _categories(column[rows])
+            found[name] = _categories(column)
         # A column of words is something else: schooling by name, or `ses` for session.
-        elif any(map(readings_of, column[rows].unique())):
-            found[name] = numbers_of(table, column[rows])
+        elif any(map(readings_of, column.unique())):
+            found[name] = numbers_of(table, column)
     for name in wanted:
         if name not in found:
-            column = table.column(name, *OTHER_NAMES.get(name, ()))[rows]
+            column = table.column(*names_of(name))[rows]
             texts = [text for text in column.unique() if not is_missing(text)]
             # A slip in a column of numbers must be an error, not a new category.
             is_numeric = 2 * sum(map(bool, map(readings_of, texts))) > len(texts)
@@ -71,7 +82,7 @@ def characteristics_of(table: Table, rows: pd.Index, wanted: Sequence[str] = ())
 
 
 def present_in(table: Table, names: Sequence[str]) -> list[str]:
-    return [name for name in names if table.find(name, *OTHER_NAMES.get(name, ())) is not None]
+    return [name for name in names if table.find(*names_of(name)) is not None]
 
 
 def numbers_of(table: Table, column: pd.Series) -> pd.Series:
@@ -79,6 +90,11 @@ def numbers_of(table: Table, column: pd.Series) -> pd.Series:
     values = numbers_in(table, column)
     is_code = values.isin(_MISSING_CODES)
     return values.mask(is_code) if is_code[values < 0].all() else values
+
+
+def without_codes(column: pd.Series) -> pd.Series:
+    """Return a column of ratings with its codes for a missing value made blank."""
+    return column.mask(each(column, number).isin(_MISSING_CODES), "")
 
 
 def sex_of(text: str) -> str:

@@ -93,7 +93,7 @@ def _complete(rows: pd.DataFrame, name: str) -> pd.Series:
         raise MorphodxError(f"The covariate {name} is not in the table. Add that column.")
     if (is_missing := rows[name].isna()).any():
         first = rows[is_missing].iloc[0]
-        place = f"in row {first['row']}" if "row" in first else f"for {first.get('scan')}"
+        place = f"in row {first['row']}" if first.get("row") else f"for {first.get('scan')}"
         raise MorphodxError(
             f"The covariate {name} is missing for {is_missing.sum()} of {len(rows)} scans, first "
             f"{place}. Fill it in, or leave out those rows."

@@ -99,7 +99,8 @@ def _check_unchanged(folder: Path) -> None:
             f"{folder} holds files that morphodx did not fetch. If they are this data, use them "
             "as they are; else choose another output folder."
         )
-    for line in (folder / _RECORD).read_text(errors="replace").splitlines() or [f"  {_RECORD}"]:
+    lines = (folder / _RECORD).read_text(errors="replace").splitlines()
+    for line in lines or [f"  {_RECORD}"]:  # an empty record is itself the file that has changed
         checksum, _, name = line.partition("  ")
         if not (file := folder / name).is_file() or pooch.file_hash(file) != checksum:
             raise MorphodxError(

@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 from morphodx.cohort.cohort import Exclusion
+from morphodx.cohort.dates import DATE_COLUMNS, ELAPSED_COLUMNS, checked_days, day_in
 from morphodx.cohort.listing import GAP, Visit
 from morphodx.cohort.table import Table
-from morphodx.cohort.times import DATE_COLUMNS, ELAPSED_COLUMNS, day_in, days_of
 from morphodx.cohort.values import is_missing, number, text_key, value_key
 
 WINDOW_MARK = "(--window)"
@@ -16,31 +15,18 @@ _ELAPSED_DAYS = re.compile(r"(?<![a-z\d])d(\d+)$", re.IGNORECASE)  # as in ses-d
 _UNDATED = "the scan has no date, so no clinical visit can be matched to it"
 
 
-def join_by_id(
-    visits: Iterable[Visit],
-    table: Table,
-    ids: Iterable[str],
-    id_of: Callable[[Visit], str] = attrgetter("person"),
-    *,
-    people: Iterable[str] | None = None,
-) -> list[Exclusion]:
-    """Join the rows whose ID is the visit's, in any letter case; return the rows with no scan.
+def join_by_id(visits: Sequence[Visit], table: Table, people: Iterable[str]) -> list[Exclusion]:
+    """Join each person's rows, in any letter case; return those with no scan.
 
-    `ids` has an entry for each row, empty to pass the row over. So has `people`, which is needed
-    only if the IDs name visits.
+    `people` has an entry for each row, empty to pass the row over.
     """
-    ids = list(ids)
-    rows_by_id = defaultdict(list)
-    for row, name in zip(table.records, ids, strict=True):
-        if name:
-            rows_by_id[text_key(name)].append(row)
-    used = set()
+    owners = dict(zip(table.records, people, strict=True))
+    rows_by_person = defaultdict(list)
+    for row, person in owners.items():
+        rows_by_person[text_key(person)].append(row)
     for visit in visits:
-        rows = rows_by_id.get(text_key(id_of(visit)), [])
-        join_rows(visit, table, rows)
-        used.update(rows)
-    owners = zip(table.records, ids, ids if people is None else people, strict=True)
-    return without_scans(table, {row: who for row, name, who in owners if name and row not in used})
+        join_rows(visit, table, rows_by_person[text_key(visit.person)])
+    return people_without_scans(table, owners, visits)
 
 
 def join_nearest(
@@ -57,21 +43,18 @@ def join_nearest(
     `people` and `days` have an entry for each row. Rows with no day, or no value in the column
     `needs`, are passed over. What two equally near rows disagree on stays unknown.
     """
-    dated, first_rows = defaultdict(list), dict[str, tuple[int, str]]()
-    for (row, cells), person, day in zip(table.records.items(), people, days, strict=True):
-        if person:
-            first_rows.setdefault(key := text_key(person), (row, person))
-            if day is not None and day == day and not (needs and is_missing(cells[needs])):
-                dated[key].append((row, day))
+    owners, dated = dict(zip(table.records, people, strict=True)), defaultdict(list)
+    for (row, person), day in zip(owners.items(), days, strict=True):
+        if day is not None and not (needs and is_missing(table.records[row][needs])):
+            dated[text_key(person)].append((row, day))
     for visit in visits:
-        first_rows.pop(key := text_key(visit.person), None)
         if visit.day is None:
             visit.unknown = _UNDATED
-        elif key not in dated:
+        elif (key := text_key(visit.person)) not in dated:
             visit.unknown = f"it has no clinical visit in {table.path.name}"
         else:
             _join_within(visit, table, {r: day - visit.day for r, day in dated[key]}, window_days)
-    return without_scans(table, dict(first_rows.values()))
+    return people_without_scans(table, owners, visits)
 
 
 def join_candidates(
@@ -125,11 +108,10 @@ def _times(visits: list[Visit], table: Table) -> tuple[dict[Visit, float], dict[
     days: Sequence[float | None] = ()
     dates, elapsed = table.find(*DATE_COLUMNS), table.find(*ELAPSED_COLUMNS)
     if dates is not None:
-        scans, days = {v: v.day for v in visits if v.day is not None}, days_of(dates)
-        for (row, text), day in zip(dates.items(), days, strict=True) if scans else ():
-            if day is None and not is_missing(text):
-                raise table.error(row, f"{dates.name} is {text!r}. Write dates as 2006-04-18")
-        if not scans:  # only whether a row is dated counts
+        scans = {visit: visit.day for visit in visits if visit.day is not None}
+        if scans:
+            days = checked_days(table, dates)
+        else:  # only whether a row is dated counts
             days = [None if is_missing(text) else 0 for text in dates]
     if elapsed is not None and not scans:
         scans = {v: int(found[1]) for v in visits if (found := _ELAPSED_DAYS.search(v.name))}
@@ -143,17 +125,42 @@ def join_rows(visit: Visit, table: Table, rows: Sequence[int]) -> None:
     if not rows:
         visit.unknown = visit.unknown or f"it has no row in {table.path.name}"
         return
-    disputed = _merge(visit, table, rows)
-    for column in disputed:
+    for column in _merge(visit, table, rows):
         visit.disputes = (visit.disputes or {}) | {
             column: f"{_rows_in(table, rows)} disagree on {column}, and fit {visit.scan} equally. "
             "Correct or remove one, or say which visit each row is"
         }
 
 
-def without_scans(table: Table, people: dict[int, str]) -> list[Exclusion]:
+def forget_unlisted(visits: Iterable[Visit], table: Table) -> None:
+    """Where the user's own table has no row for a visit, no other table may label it."""
+    for visit in visits:
+        if not any(source is table for source, _ in visit.rows):
+            visit.cells.clear()
+
+
+def rows_without_scans(
+    table: Table, people: Mapping[int, str], used: Container[int] = ()
+) -> list[Exclusion]:
+    """Return an exclusion for each row of `people` that is not `used`."""
     reason = f"no scan was found for a row of {table.path.name}"
-    return [Exclusion(person, None, f"{reason}: row {row}") for row, person in people.items()]
+    return [
+        Exclusion(person or f"row {row}", None, f"{reason}: row {row}")
+        for row, person in people.items()
+        if row not in used
+    ]
+
+
+def people_without_scans(
+    table: Table, people: Mapping[int, str], visits: Iterable[Visit]
+) -> list[Exclusion]:
+    """Return an exclusion for the first row of each person who has no visit."""
+    seen, first_rows = {"", *(text_key(visit.person) for visit in visits)}, {}
+    for row, person in people.items():
+        if (key := text_key(person)) not in seen:
+            seen.add(key)
+            first_rows[row] = person
+    return rows_without_scans(table, first_rows)
 
 
 def window_rule(table: Table, window_days: float) -> str:

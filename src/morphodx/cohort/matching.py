@@ -10,8 +10,14 @@ from morphodx.cohort.people import ID_COLUMNS, people_of
 from morphodx.cohort.scan_paths import scan_path
 from morphodx.cohort.table import Table
 from morphodx.cohort.table_files import read_table
-from morphodx.cohort.times import VISIT_COLUMNS, VISIT_LIKE, surest_visit_in, visit_in, visit_key
 from morphodx.cohort.values import is_missing, text_key
+from morphodx.cohort.visit_names import (
+    VISIT_COLUMNS,
+    VISIT_LIKE,
+    surest_visit_in,
+    visit_in,
+    visit_key,
+)
 from morphodx.image.names import IMAGE_SUFFIX, half_named
 
 _WORD = re.compile(r"[^\W_]+")
@@ -38,7 +44,8 @@ class Matcher:
     """The rows of a table, by the file in their `scan` column, by person and by visit."""
 
     def __init__(self, table: Table) -> None:
-        self.table, rows = table, list(table.records)
+        self.table = table
+        rows = list(table.records)
         self.people: dict[int, str] = dict(zip(rows, people_of(table).tolist(), strict=True))
         self.visits: dict[int, str] = {}  # of the rows that name theirs
         self._by_id: dict[str, list[int]] = defaultdict(list)
@@ -50,11 +57,13 @@ class Matcher:
         # An ID may name a visit, as OASIS's do.
         for column in map(table.find, ID_COLUMNS):
             for row, name in () if column is None else zip(rows, column.tolist(), strict=True):
-                if name != (person := self.people[row]) and person and row not in self.visits:
-                    key, person = text_key(name), text_key(person)
-                    if key.startswith(person) and (visit := _visit_of_id(name[len(person) :])):
-                        self._by_id[key].append(row)
-                        self.visits[row] = visit
+                person = self.people[row]
+                if not person or name == person or row in self.visits:
+                    continue
+                key, stem = text_key(name), text_key(person)
+                if key.startswith(stem) and (visit := _visit_of_id(name[len(stem) :])):
+                    self._by_id[key].append(row)
+                    self.visits[row] = visit
         if (column := table.find(*VISIT_COLUMNS)) is not None:
             named = zip(rows, column.tolist(), strict=True)
             self.visits = {row: name for row, name in named if not is_missing(name)} | self.visits

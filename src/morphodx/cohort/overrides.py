@@ -40,27 +40,25 @@ class _Names:
     """A scan is named by its path, from the working folder or the table's, or by the path's end."""
 
     def __init__(self, scans: Iterable[str]) -> None:
-        self._scans = list(scans)
-        self._by_file = {os.path.realpath(scan): scan for scan in self._scans}
+        self._parts = {scan: Path(scan).absolute().parts for scan in scans}
+        self._by_file = {os.path.realpath(scan): scan for scan in self._parts}
 
     def find(self, table: Table, row: int, cell: str) -> str:
         # qc.tsv puts an apostrophe before a name that a spreadsheet would take for a formula.
         for name in (cell, cell.removeprefix("'")):
-            if name in self._scans:
+            if name in self._parts:
                 return name
             for file in (scan_path(table, name) or "", name):
                 if file and (scan := self._by_file.get(os.path.realpath(file))):
                     return scan
         parts = Path(cell.replace("\\", "/")).parts
-        found = [
-            s for s in self._scans if parts and Path(s).absolute().parts[-len(parts) :] == parts
-        ]
+        found = [scan for scan, own in self._parts.items() if own[-len(parts) :] == parts]
         if len(found) > 1:
             raise table.error(row, f"{cell!r} could be {found[0]} or {found[1]}. Give its path")
         if not found:
             raise table.error(
                 row,
-                f"{cell!r} is none of the {len(self._scans)} scans, such as {self._scans[0]}. "
-                "Correct the name, or remove the row",
+                f"{cell!r} is none of the {len(self._parts)} scans, such as "
+                f"{next(iter(self._parts))}. Correct the name, or remove the row",
             )
         return found[0]

@@ -14,17 +14,18 @@ ID_COLUMNS = (
     *("sub_id", "participant", "subject", "subj", "sub", "rid", "ixi_id", "eid", "patient"),
     *("person", "id", "mri_id"),
 )
+_AFTER_ID = r"[_/ -](?<=..)(?<!^sub.)"  # looking back only from a separator is quicker
 _VISIT_SUFFIX = re.compile(
-    r"(?<=.)(?<!^sub)[_/ -]"
+    rf"{_AFTER_ID}"
     r"(?:MR\d\d?|MR_d\d+|(?:sess?|run)-[a-z\d]+|(?:sess?|session|visit|run)[_ -]?\d+)"
     r"(?:[_/.].*)?$",
     re.IGNORECASE,
 )
 _VISIT_ENDING = re.compile(
-    r"(?<=.)(?<!^sub)[_/ -](?:v\d\d?|(?:tp|timepoint|wave|month|year)[_ -]?\d+|bl|baseline"
-    r"|screening|(?:fu|follow-?up)\d*)$"
+    rf"{_AFTER_ID}(?:v\d\d?|(?:tp|timepoint|wave|month|year)[_ -]?\d+|bl|baseline"
+    r"|screening|(?:fu|follow-?up)\d*"
     # These might number the people of a group, as in AD_M01, so they must follow a number.
-    r"|(?<=\d)[_/ -](?:m\d{1,3}|\d+mo?|y\d\d?|t\d|d\d{4}|sc|pre|post|retest)$",
+    r"|(?<=\d.)(?:m\d{1,3}|\d+mo?|y\d\d?|t\d|d\d{4}|sc|pre|post|retest))$",
     re.IGNORECASE,
 )
 _MONTH_ENDING = re.compile(r"[_/ -]m\d{1,3}$", re.IGNORECASE)

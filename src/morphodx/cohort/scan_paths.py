@@ -8,19 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from morphodx.cohort.table import Table
-from morphodx.cohort.table_files import read_table
 from morphodx.cohort.values import is_missing
 from morphodx.image.names import half_named
-from morphodx.runtime.errors import MorphodxError
-
-
-def scans_of_table(path: str | os.PathLike[str]) -> list[str]:
-    """Return the paths in a table's `scan` column, once each, whether or not they exist."""
-    table = read_table(Path(path), known_column="scan")
-    scans = [scan for cell in table.column("scan") if (scan := scan_path(table, cell))]
-    if not scans:
-        raise MorphodxError(f"{path} names no scan. Put the scans' paths in its 'scan' column.")
-    return list(dict.fromkeys(scans))
 
 
 def scan_path(table: Table, cell: str) -> str | None:

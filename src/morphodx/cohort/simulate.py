@@ -12,7 +12,8 @@ from nibabel.eulerangles import euler2mat
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from morphodx.atlas import MNI, Regions, Space, regions_on, template_on, whole_brain_grid
+from morphodx.atlas import MNI, Regions, Space, regions_on, whole_brain_grid
+from morphodx.atlas.template import map_on
 from morphodx.image.files import to_nifti
 from morphodx.image.resample import resample
 from morphodx.image.smooth import gaussian
@@ -103,11 +104,8 @@ def simulate_cohort(
         }
     )
     atrophy = np.where(table["diagnosis"] == "AD", rng.beta(1.1, 0.55, count), 0)
-    ages, scans, seeds = (
-        table["age"].tolist(),
-        table["scan"].tolist(),
-        rng.integers(2**63, size=count),
-    )
+    ages, scans = table["age"].tolist(), table["scan"].tolist()
+    seeds = rng.integers(2**63, size=count)
 
     def write(row: int) -> None:
         scan = simulate_scan(scan_grid, space, atrophy=atrophy[row], age=ages[row], seed=seeds[row])
@@ -194,7 +192,7 @@ def _phantom_on(grid: Grid, space: Space) -> _Phantom:
         )
 
     source = whole_brain_grid(max(1.0, grid.spacing_mm.min()))
-    t1 = Volume(template_on(source, MNI).t1, source)
+    t1 = Volume(map_on("t1", source, MNI), source)
     mask = _mask_of("Hippocampus", regions)
     hippocampi = Volume(gaussian(mask, 0.4), coarse)
     outward = np.array([_sample(Volume(part, coarse), points_mm) for part in _out_of(mask)])
@@ -213,7 +211,7 @@ def _towards_ventricles(regions: Regions, grid: Grid) -> Floats32:
     """Return a (3, I, J, K) velocity that drains the ventricles' cores once in a unit of time."""
     x, _, z = grid.to_mm(np.indices(grid.shape).T).T
     # Only clear CSF, or the wall's partial volume would be what grows; and no temporal horns.
-    is_clear = template_on(grid, MNI).t1 < 1.5 * _CSF_LEVEL
+    is_clear = map_on("t1", grid, MNI) < 1.5 * _CSF_LEVEL
     cores = _mask_of("Lateral Ventricle", regions) & is_clear & (z > 4)
     # Octaves of blur sum to the solution of Poisson's equation, so nothing but the cores swells.
     potential = np.log(2) * sum(

@@ -2,16 +2,14 @@
 
 import shlex
 
-from morphodx.cohort.characteristics import OTHER_NAMES
+from morphodx.cohort.characteristics import meaning_of, names_of
 from morphodx.cohort.table import Table
-from morphodx.cohort.times import VISIT_COLUMNS
 from morphodx.cohort.values import is_missing, name_key, number, some_of, value_key
+from morphodx.cohort.visit_names import VISIT_COLUMNS
 from morphodx.runtime.errors import MorphodxError
 
-_LIKELY_LABELS = ("dx", "cdr", *OTHER_NAMES["cdr"], "group", "label", "class", "status")
-_NO_LABELS = {
-    name_key(name) for name in (*VISIT_COLUMNS, "sex", *OTHER_NAMES["sex"], "hand", "site")
-}
+_LIKELY_LABELS = ("dx", *names_of("cdr"), "group", "label", "class", "status")
+_NO_LABELS = set(map(name_key, (*VISIT_COLUMNS, *names_of("sex"), "hand", "site")))
 
 
 class ChoiceNeeded(MorphodxError):
@@ -32,9 +30,10 @@ def likely_options(table: Table, label: str | None = None) -> dict[str, str]:
         few = (n for n in names if 2 <= len(_values(table, n)) <= min(5, len(table.cells) / 2))
         return {"label": next(few, "COLUMN")}
     name, values = str(column.name), _values(table, str(column.name))
-    if name_key(name).startswith("cd") and "0" in values and 1 < len(values) <= 5:
-        grades = ",".join(value for value in values if value != "0")
-        return {"label": name, "classes": f"NC=0 AD={grades}"}
+    # A word or a negative code is no grade of dementia.
+    grades = [value for value in values if (number(value) or 0) > 0]
+    if meaning_of(column) == "cdr" and "0" in values and 0 < len(grades) < 5:
+        return {"label": name, "classes": f"NC=0 AD={','.join(grades)}"}
     if label and len(values) > 1 and not all(number(value) is not None for value in values[:2]):
         return {"label": name, "classes": f"A={shlex.quote(values[0])} B={shlex.quote(values[1])}"}
     return {"label": "COLUMN" if label else name}

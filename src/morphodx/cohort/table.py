@@ -52,7 +52,7 @@ class Table:
 
     @cached_property
     def _keys(self) -> list[tuple[str, str]]:
-        return [(text_key(header), _without_unit(header)) for header in self.cells.columns]
+        return [(text_key(header), header_key(header)) for header in self.cells.columns]
 
     def _only(self, columns: pd.DataFrame) -> pd.Series:
         first = columns.iloc[:, 0]
@@ -64,5 +64,6 @@ class Table:
         return first
 
 
-def _without_unit(header: str) -> str:
+def header_key(header: str) -> str:
+    """Return the `name_key` of a column's name, without a unit in brackets."""
     return name_key(_UNIT.sub("", header))

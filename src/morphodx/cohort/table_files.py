@@ -29,6 +29,10 @@ _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\ufeff"
 _KINDS = "a .tsv, .csv, .xlsx or .xls table with a header and a row for each scan or person"
 
 
+class NoHeader(MorphodxError):
+    """The file is a table, but not of the kind that was asked for."""
+
+
 def read_table(path: Path, *, known_column: str | Sequence[str]) -> Table:
     """Return the table whose header has `known_column`, or one of them, unlike a title above it."""
     known = [known_column] if isinstance(known_column, str) else list(known_column)
@@ -194,13 +198,7 @@ def _no_header(path: Path, rows: list[list[str]], known: list[str]) -> MorphodxE
     if not names:
         return MorphodxError(f"{path} is empty. Give {_KINDS}.")
     listed = ", ".join(names)[:300]
-    if known == ["scan"]:
-        return MorphodxError(
-            f"{path} has no header with a 'scan' column beside the IDs and labels; it has: "
-            f"{listed}. Put the path of each scan in a column of that name, or give the folder "
-            "of scans, and this table with --participants."
-        )
-    return MorphodxError(
+    return NoHeader(
         f"{path} has no header with {_wanted(known)}; it has: {listed}. Check the file, or rename "
         "the column."
     )

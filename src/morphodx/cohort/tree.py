@@ -109,8 +109,10 @@ class Tree:
         return self.only_table([name for name in self.tables if fits(name)])
 
     def only_table(self, names: list[str]) -> Path | None:
-        texts = {name[:-4] for name in names if name.lower().endswith("sv")}
-        names = [n for n in names if n.lower().endswith("sv") or n.rpartition(".")[0] not in texts]
+        """Return the one table among `names`, as `table` does; several are an error."""
+        texts = {name for name in names if name.lower().endswith((".tsv", ".csv"))}
+        stems = {name.rpartition(".")[0] for name in texts}
+        names = [name for name in names if name in texts or name.rpartition(".")[0] not in stems]
         paths = [self.root / name for name in names]
         if not all(filecmp.cmp(paths[0], other, shallow=False) for other in paths[1:]):
             raise MorphodxError(

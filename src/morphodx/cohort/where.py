@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from morphodx.cohort.characteristics import OTHER_NAMES, numbers_of, sex_of
+from morphodx.cohort.characteristics import meaning_of, names_of, numbers_of, sex_of
 from morphodx.cohort.numbers import numbers_in
 from morphodx.cohort.people import ID_COLUMNS
-from morphodx.cohort.table import Table
+from morphodx.cohort.table import Table, header_key
 from morphodx.cohort.values import is_missing, name_key, number, some_of, text_key, value_key
 from morphodx.runtime.errors import MorphodxError, unknown_name
 
@@ -25,10 +25,6 @@ _COMPARISONS = {
 _TERM = r"""("[^"]+"|'[^']+'|[^<>=!"'\s](?:[^<>=!]*[^<>=!\s])?)"""
 _CONDITION = re.compile(rf"\s*{_TERM}\s*([=!<>]=|[<>=])\s*{_TERM}\s*")
 _NAMES_SOMEONE = {name_key(name) for name in (*ID_COLUMNS, "scan")}
-_NAMES_SEX = {name_key(name) for name in ("sex", *OTHER_NAMES["sex"])}
-_NAMES_CHARACTERISTIC = {
-    name_key(name) for ours, others in OTHER_NAMES.items() for name in (ours, *others)
-}
 
 
 @dataclass(frozen=True)
@@ -60,30 +56,33 @@ def parse_condition(text: str) -> Condition:
 
 def failures(table: Table, condition: Condition, rows: pd.Index) -> dict[int, str]:
     """Return those of the rows that fail, and why. A missing value fails every comparison."""
-    column = table.column(condition.column, *OTHER_NAMES.get(name_key(condition.column), ()))
+    column = table.column(*names_of(condition.column))
     values, wanted = _comparable(table, column, condition, rows)
     unknown = values.isna()
     fails = unknown | ~_COMPARISONS[condition.comparison](values, wanted)
     # Reasons are shown in the group report, which names no one.
-    names_someone = name_key(column.name) in _NAMES_SOMEONE
-    rule = f"--where on {column.name}" if names_someone else f'--where "{condition}"'
+    rule = f"--where on {column.name}" if _names_someone(column) else f'--where "{condition}"'
     return {
         row: f"{column.name} is unknown, and {rule} needs it" if unknown[row] else f"fails {rule}"
         for row in rows[fails]
     }
 
 
+def _names_someone(column: pd.Series) -> bool:
+    return header_key(str(column.name)) in _NAMES_SOMEONE
+
+
 def _comparable(
     table: Table, column: pd.Series, condition: Condition, rows: pd.Index
 ) -> tuple[pd.Series, Any]:
     """Return the column, NaN where missing, and the condition's value, in the same terms."""
-    name, wanted = name_key(column.name), condition.value
-    if name in _NAMES_SEX:
+    meaning, wanted = meaning_of(column), condition.value
+    if meaning == "sex":
         column, wanted = column.map(sex_of), sex_of(wanted)
     is_ordering = condition.comparison not in ("==", "!=")
-    is_numeric = number(wanted) is not None and name not in _NAMES_SOMEONE
-    if is_ordering or (is_numeric and name in _NAMES_CHARACTERISTIC):
-        read = numbers_of if name in _NAMES_CHARACTERISTIC else numbers_in
+    is_numeric = number(wanted) is not None and not _names_someone(column)
+    if is_ordering or (is_numeric and meaning not in (None, "sex", "site")):
+        read = numbers_of if meaning else numbers_in
         return read(table, column[rows]), number(wanted)
     key = value_key if is_numeric else text_key
     keys = column.map(key)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from morphodx.cohort.cohort import Exclusion
+from morphodx.cohort.dates import day_in
 from morphodx.cohort.layouts.adni_tables import join_tables
 from morphodx.cohort.listing import Listing, Visit, misplaced, one_per_visit
 from morphodx.cohort.map_names import NATIVE_NAME, parse_name
-from morphodx.cohort.times import day_in
 from morphodx.cohort.tree import Tree
 
 NAME = "ADNI"

@@ -7,14 +7,22 @@ from pathlib import Path
 import pandas as pd
 
 from morphodx.cohort.cohort import Exclusion
-from morphodx.cohort.joins import join_by_id, join_nearest, join_rows, window_rule, without_scans
+from morphodx.cohort.dates import DATE_COLUMNS, DAYS_IN_YEAR, checked_days, days_of
+from morphodx.cohort.joins import (
+    forget_unlisted,
+    join_by_id,
+    join_nearest,
+    join_rows,
+    people_without_scans,
+    window_rule,
+)
 from morphodx.cohort.listing import GAP, Visit
 from morphodx.cohort.matching import read_people
 from morphodx.cohort.people import people_of
 from morphodx.cohort.table import Table
-from morphodx.cohort.times import DATE_COLUMNS, VISIT_COLUMNS, days_of, visit_key
 from morphodx.cohort.tree import Tree
 from morphodx.cohort.values import is_missing, name_key, number, value_key
+from morphodx.cohort.visit_names import VISIT_COLUMNS, visit_key
 
 _NAMES = {"ADNIMERGE": r"ADNIMERGE(?:[_ ]\(?\d[^/]*)?", "DXSUM": r"[^/]*DXSUM(?![^/]*DICT)[^/]*"}
 _FIRST_VISIT = {"sc", "scmri", "bl"}  # the baseline's scan is taken at screening
@@ -45,6 +53,7 @@ def join_tables(
             clinical[kind] = read_people(path)
     if given and role == "own":
         unmatched, choices = _join_own(visits, given, window_days)
+        forget_unlisted(visits, given)
     elif clinical:
         more, choices = _join_clinical(visits, clinical, window_days)
         unmatched += more
@@ -84,14 +93,15 @@ def _join_collection(images: dict[Visit, str], table: Table) -> list[Exclusion]:
     numbers = (text.lstrip("Ii") for text in table.column("Image Data ID"))
     by_number = defaultdict(list)
     by_day: dict[tuple[str, float | None], list[int]] = defaultdict(list)
-    for (row, person), image, day in zip(people.items(), numbers, _days(table), strict=True):
+    days = days_of(table.column(*DATE_COLUMNS), month_first=True)  # the numbers may be enough
+    for (row, person), image, day in zip(people.items(), numbers, days, strict=True):
         by_number[person, image].append(row)
         by_day[person, day].append(row)
     table = _renamed(table, {"Group": "Group", "Age": "age", "Sex": "sex", "Visit": "visit_code"})
     for visit, image in images.items():
         if rows := by_number.get((visit.person, image)) or by_day.get((visit.person, visit.day)):
             join_rows(visit, table, rows)
-    return _unscanned(table, people, images)
+    return people_without_scans(table, people, images)
 
 
 def _label_by_group(visits: list[Visit]) -> list[str]:
@@ -163,7 +173,7 @@ def _adnimerge(table: Table) -> Table:
 def _describe(visit: Visit, days_to_clinical_visit: float) -> None:
     age, years = (number(visit.cells.get(name, "")) for name in ("baseline_age", "Years_bl"))
     if age is not None and age > 0 and years is not None:
-        visit.cells["age"] = f"{age + years - days_to_clinical_visit / 365.25:.2f}"
+        visit.cells["age"] = f"{age + years - days_to_clinical_visit / DAYS_IN_YEAR:.2f}"
 
 
 def _dxsum(table: Table) -> Table:
@@ -209,7 +219,7 @@ def _join_by_code(
                 "table, or the collection's CSV to the folder"
             )
         join_rows(visit, table, rows)
-    return _unscanned(table, dict(zip(table.records, people, strict=True)), visits)
+    return people_without_scans(table, dict(zip(table.records, people, strict=True)), visits)
 
 
 def _people(table: Table, visits: Iterable[Visit]) -> list[str]:
@@ -222,9 +232,7 @@ def _people(table: Table, visits: Iterable[Visit]) -> list[str]:
 
 def _days(table: Table) -> list[int | None]:
     """Dates have the month first, unless a spreadsheet has plainly turned them round."""
-    dates = table.column("EXAMDATE", *DATE_COLUMNS).tolist()
-    pairs = zip(days_of(dates), days_of(dates, month_first=True), strict=True)
-    return [settled or american for settled, american in pairs]
+    return checked_days(table, table.column("EXAMDATE", *DATE_COLUMNS), month_first=True)
 
 
 def _renamed(table: Table, names: dict[str, str]) -> Table:
@@ -232,8 +240,3 @@ def _renamed(table: Table, names: dict[str, str]) -> Table:
         column.name: new for old, new in names.items() if (column := table.find(old)) is not None
     }
     return Table(table.path, table.cells.rename(columns=found))
-
-
-def _unscanned(table: Table, people: dict[int, str], visits: Iterable[Visit]) -> list[Exclusion]:
-    scanned = {visit.person for visit in visits}
-    return without_scans(table, {row: who for row, who in people.items() if who not in scanned})

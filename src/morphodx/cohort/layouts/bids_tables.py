@@ -2,24 +2,24 @@
 
 import re
 from collections import defaultdict
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from morphodx.cohort.cohort import Exclusion
-from morphodx.cohort.joins import join_candidates, join_rows, without_scans
+from morphodx.cohort.dates import DATE_COLUMNS, day_in
+from morphodx.cohort.joins import forget_unlisted, join_candidates, join_rows, rows_without_scans
 from morphodx.cohort.listing import Visit
 from morphodx.cohort.matching import Matcher, read_people
 from morphodx.cohort.table import Table
 from morphodx.cohort.table_files import read_table
-from morphodx.cohort.times import DATE_COLUMNS, day_in, visit_key
 from morphodx.cohort.tree import Tree
 from morphodx.cohort.values import is_missing
+from morphodx.cohort.visit_names import visit_key
 from morphodx.runtime.errors import MorphodxError
 
 _PARTICIPANTS = re.compile(r"participants\.(tsv|csv|xlsx?)", re.IGNORECASE)
-_session_key = lru_cache(maxsize=1024)(visit_key)
 
 
 def one_dataset(tree: Tree, tops: set[str]) -> str:
@@ -61,9 +61,7 @@ def join_tables(
         table = read_people(participants)
         unmatched, more = _join_people(visits, tree, table, window_days)
         choices += [*more, f"{participants.name} comes before the dataset's own tables."]
-        for visit in visits:
-            if not any(source is table for source, _ in visit.rows):
-                visit.cells.clear()
+        forget_unlisted(visits, table)
     return unmatched, choices
 
 
@@ -84,16 +82,14 @@ def _join_people(
         rows = rows_by_person.get(visit.person.lower(), [])
         visit.unknown = ""
         if visit.name and matcher.visits:
-            keys = {row: _session_key(matcher.visits.get(row, "")) for row in rows}
-            own = [row for row in rows if keys[row] == _session_key(visit.name)]
+            keys = {row: visit_key(matcher.visits.get(row, "")) for row in rows}
+            own = [row for row in rows if keys[row] == visit_key(visit.name)]
             rows = own or [row for row in rows if not keys[row]]
         rows_of[visit] = rows
     used, more = join_candidates(
         rows_of, table, lambda person: rows_by_person[person.lower()], matcher.visits, window_days
     )
-    choices += more
-    unused = {row: person or f"row {row}" for row, person in people.items() if row not in used}
-    return without_scans(table, unused), choices
+    return rows_without_scans(table, people, used), choices + more
 
 
 def _with_prefix(name: str) -> str:
@@ -132,18 +128,15 @@ def _sessions_of(
     found = {}
     for person, own in by_person.items():
         name = f"{person}_sessions.tsv"
-        if (
-            Path(home, person, name).is_file()
-            if home
-            else name in tree.folders.get(top + person, ())
-        ):
-            table, column = _read_small(
-                Path(f"{home}/{person}/{name}" if home else tree.path(f"{top}{person}/{name}")),
-                "session_id",
-            )
-            keys = {row: _session_key(cells[column]) for row, cells in table.records.items()}
+        if home:
+            is_there = (home / person / name).is_file()
+        else:
+            is_there = name in tree.folders.get(top + person, ())
+        if is_there:
+            table, column = _read_small(Path(home or tree.path(top), person, name), "session_id")
+            keys = {row: visit_key(cells[column]) for row, cells in table.records.items()}
             for visit in own:
-                key = _session_key(visit.name)
+                key = visit_key(visit.name)
                 found[visit] = table, [row for row in keys if not key or keys[row] == key]
     return found
 

@@ -7,12 +7,13 @@ from datetime import date
 from pathlib import Path
 
 from morphodx.cohort.cohort import Exclusion
-from morphodx.cohort.joins import join_candidates, without_scans
+from morphodx.cohort.dates import day_in
+from morphodx.cohort.joins import join_candidates, rows_without_scans
 from morphodx.cohort.listing import Listing, Visit, one_per_visit
 from morphodx.cohort.matching import Matcher, read_people, without_id
 from morphodx.cohort.people import id_in_path
-from morphodx.cohort.times import day_in, visit_in
 from morphodx.cohort.tree import Tree
+from morphodx.cohort.visit_names import visit_in
 from morphodx.image.names import IMAGE_SUFFIX
 from morphodx.runtime.errors import MorphodxError
 
@@ -66,16 +67,13 @@ def listing_of(
     used, more = join_candidates(
         rows_of, table, matcher.rows_of_person, matcher.visits, window_days
     )
-    choices += more
     left_out = [_with_person(each, matcher, tree) for each in left_out]
     # Someone whose only scans are left out has a reason already.
     explained = {each.participant_id for each in left_out} - {visit.person for visit in visits}
-    unused = (
-        row for row, who in matcher.people.items() if row not in used and who not in explained
-    )
-    unscanned = without_scans(table, {row: matcher.people[row] or f"row {row}" for row in unused})
+    unexplained = {row: who for row, who in matcher.people.items() if who not in explained}
+    unscanned = rows_without_scans(table, unexplained, used)
     left_out = [*left_out, *passed_over, *others, *unscanned]
-    return Listing.of(layout, tree, visits + strangers, left_out=left_out, choices=choices)
+    return Listing.of(layout, tree, visits + strangers, left_out=left_out, choices=choices + more)
 
 
 def _match(

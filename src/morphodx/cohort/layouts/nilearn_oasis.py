@@ -47,6 +47,6 @@ def read(tree: Tree, participants: Path | None, window_days: float) -> Listing:
 
 
 def _maps(tree: Tree) -> Iterator[tuple[str, tuple[str, ...]]]:
-    for name in oasis.images_of(tree):
-        if "OAS1_" in name and (found := _MAP.fullmatch(name, name.rfind("/") + 1)):
+    for name in oasis.images_with(tree, "OAS1_"):
+        if found := _MAP.fullmatch(name, name.rfind("/") + 1):
             yield name, found.groups()

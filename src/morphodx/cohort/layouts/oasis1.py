@@ -27,11 +27,7 @@ _COLUMNS = ("M/F", "Hand", "Age", "Educ", "SES", "MMSE", "CDR", "eTIV", "nWBV", 
 
 def recognise(tree: Tree) -> bool:
     """Files that were gathered in one folder count only beside OASIS's own table."""
-    paths = [
-        (name, found)
-        for name in oasis.images_of(tree)
-        if "OAS1_" in name and (found := _parse(name))
-    ]
+    paths = [(name, found) for name in oasis.images_with(tree, "OAS1_") if (found := _parse(name))]
     if any(f"{found[1]}/" in f"{tree.root.absolute()}/{name}" for name, found in paths):
         return True
     return bool(paths) and any("oasis_cross-sectional" in name for name in tree.tables)
@@ -56,7 +52,7 @@ def _read(tree: Tree, participants: Path | None, wanted: list[str]) -> Listing:
     notes = {m[1]: m[0] for name in tree.files if name[-1] == "t" and (m := _NOTES.fullmatch(name))}
     found: dict[str, list[tuple[str, str]]] = {visit_id: [] for visit_id in notes}
     repeats, kinds = defaultdict(list), list(_KINDS)
-    for name in oasis.images_of(tree):
+    for name in oasis.images_with(tree, "OAS1_"):
         if image := _parse(name):
             images, kind = found.setdefault(image[1], []), kinds[(image.lastindex or 0) - 2]
             if kind == _RAW:

@@ -42,6 +42,6 @@ def read(tree: Tree, participants: Path | None, window_days: float) -> Listing:
 
 def _repeats(tree: Tree) -> Iterator[tuple[str, str]]:
     top = tree.root.absolute().as_posix()
-    for name in oasis.images_of(tree):
-        if "mpr-" in name and (found := _REPEAT.search(f"{top}/{name}")):
+    for name in oasis.images_with(tree, "mpr-"):
+        if found := _REPEAT.search(f"{top}/{name}"):
             yield found[1], name

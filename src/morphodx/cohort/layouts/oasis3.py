@@ -6,7 +6,7 @@ from pathlib import Path
 
 from morphodx.cohort.cohort import Exclusion
 from morphodx.cohort.layouts.oasis3_tables import CLINICAL, join_tables
-from morphodx.cohort.layouts.oasis_shared import images_of, strangers
+from morphodx.cohort.layouts.oasis_shared import images_with, strangers
 from morphodx.cohort.listing import Listing, Visit, one_per_visit
 from morphodx.cohort.tree import Tree
 
@@ -47,8 +47,8 @@ def read(tree: Tree, participants: Path | None, window_days: float) -> Listing:
 
 
 def _t1_scans(tree: Tree) -> Iterator[tuple[str, re.Match[str]]]:
-    for name in images_of(tree):
-        if "OAS3" in name and (found := _T1.fullmatch(name, name.rfind("/") + 1)):
+    for name in images_with(tree, "OAS3"):
+        if found := _T1.fullmatch(name, name.rfind("/") + 1):
             yield name, found
 
 

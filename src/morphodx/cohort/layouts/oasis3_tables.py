@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from morphodx.cohort.characteristics import OTHER_NAMES
+from morphodx.cohort.characteristics import names_of, without_codes
 from morphodx.cohort.cohort import Exclusion
+from morphodx.cohort.dates import DAYS_IN_YEAR
 from morphodx.cohort.joins import join_by_id, join_nearest, window_rule
 from morphodx.cohort.layouts.oasis_shared import join_visits
 from morphodx.cohort.listing import GAP, Visit
@@ -21,7 +22,6 @@ _OLDER_CLINICAL = r"[^/]*ADRC[^/]*"
 _DEMOGRAPHICS = r"OASIS3_demographics( ?\(\d+\))?"
 
 _SEXES = {"1": "M", "2": "F"}
-_DAYS_IN_YEAR = 365.25
 _DAY_IN_LABEL = re.compile(r"_d(-?\d+)$")
 _NORMAL = ("cognitively normal", "no dementia")
 _ALZHEIMERS = re.compile(r"ad dem(?!.*cannot be primary)|dat\b")
@@ -84,14 +84,15 @@ def _join_clinical(
     visits: Sequence[Visit], table: Table, window_days: float, choices: list[str]
 ) -> Joined:
     joined = Joined(choices=choices)
-    cdr, dx1 = table.find("cdr", *OTHER_NAMES["cdr"]), table.find("dx1")
+    cdr, dx1 = table.find(*names_of("cdr")), table.find("dx1")
     needs = None
     if cdr is not None and table.find("diagnosis") is None:
         needs = str(cdr.name)
+        table = Table(table.path, table.cells.assign(**{needs: without_codes(cdr)}))
         if dx1 is None:
             joined.label, joined.classes = needs, "NC=0 Impaired=0.5,1,2,3"
         else:
-            diagnoses = list(map(_diagnosis, dx1.tolist(), cdr.tolist()))
+            diagnoses = list(map(_diagnosis, dx1.tolist(), table.column(needs).tolist()))
             table = Table(table.path, table.cells.assign(diagnosis=diagnoses))
             joined.label, joined.classes = "diagnosis", "NC=NC AD=AD"
             choices.append(_DIAGNOSIS_RULE)
@@ -149,5 +150,5 @@ def _add_ages(visits: Sequence[Visit], tables: Sequence[Table]) -> bool:
             days = -float(cells[GAP])
         else:
             continue
-        cells["age"], is_added = f"{years + days / _DAYS_IN_YEAR:.2f}", True
+        cells["age"], is_added = f"{years + days / DAYS_IN_YEAR:.2f}", True
     return is_added

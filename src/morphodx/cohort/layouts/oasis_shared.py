@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from morphodx.cohort.characteristics import OTHER_NAMES
+from morphodx.cohort.characteristics import names_of
 from morphodx.cohort.cohort import Exclusion
-from morphodx.cohort.joins import join_rows, without_scans
+from morphodx.cohort.joins import join_rows, rows_without_scans
 from morphodx.cohort.listing import Listing, Visit, one_per_visit
 from morphodx.cohort.matching import Matcher, read_people
 from morphodx.cohort.table import Table
@@ -20,7 +20,7 @@ OASIS1_TABLE = r"oasis_cross-sectional(-[\da-f]+)?( ?\(\d+\))?"
 OASIS1_AGES = 'OASIS-1 has no patient under 60; --where "age >= 60" leaves out younger controls.'
 SUFFIX = r"\.(?:nii|hdr|img)(?:\.gz)?"
 
-_CDR_NAMES = set(map(name_key, ("cdr", *OTHER_NAMES["cdr"])))
+_CDR_NAMES = set(map(name_key, names_of("cdr")))
 _ANY_ID = re.compile(r"OAS[123]_?\d{4}")
 _NEARLY_ALL = 0.9
 _OUTLIER = "nilearn, which publishes these maps, withholds this one as an outlier"
@@ -32,9 +32,9 @@ def visit_of(visit_id: str, scan: str) -> Visit:
     return Visit(person, name, scan)
 
 
-def images_of(tree: Tree) -> list[str]:
-    """A BIDS data set keeps the download that it was made from, and is itself what is meant."""
-    return [name for name in tree.images if not name.startswith("sourcedata/")]
+def images_with(tree: Tree, hint: str) -> list[str]:
+    """Return the images whose paths hold `hint`, but not the source of a BIDS data set."""
+    return [name for name in tree.images if hint in name and not name.startswith("sourcedata/")]
 
 
 def strangers(tree: Tree) -> list[Exclusion]:
@@ -99,8 +99,7 @@ def join_visits(visits: Iterable[Visit], table: Table, infix: str = "_") -> list
             rows = matcher.visit_of(visit.person + infix + visit.name, rows)[1]
         join_rows(visit, table, rows)
         used.update(rows)
-    unused = {row: who or f"row {row}" for row, who in matcher.people.items() if row not in used}
-    return without_scans(table, unused)
+    return rows_without_scans(table, matcher.people, used)
 
 
 def rated_listing(
@@ -126,15 +125,10 @@ def rated_listing(
         left_out += join_visits([*visits, *lacking, *outliers], read_people(table))
         choices.append(f"Each scan takes the row of its own visit in {table.name}.")
     columns = {name_key(name) for name in {name for visit in visits for name in visit.cells}}
-    if "diagnosis" in columns or not columns & _CDR_NAMES:
-        return Listing.of(layout, tree, visits, left_out=left_out, choices=choices)
-    choices.append("A blank CDR is unknown, not 0.")
+    label = classes = None
+    if "diagnosis" not in columns and columns & _CDR_NAMES:
+        label, classes = "CDR", "NC=0 AD=0.5,1,2,3"
+        choices.append("A blank CDR is unknown, not 0.")
     return Listing.of(
-        layout,
-        tree,
-        visits,
-        left_out=left_out,
-        choices=choices,
-        label="CDR",
-        classes="NC=0 AD=0.5,1,2,3",
+        layout, tree, visits, left_out=left_out, choices=choices, label=label, classes=classes
     )
