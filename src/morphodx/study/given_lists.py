@@ -35,7 +35,7 @@ def listed_in(
     rows = _usable_rows(found)
     facts = facts_by_row(found.table, rows["participant_id"], columns)
     listed = [(source_of(scan), facts[row]) for row, scan in zip(facts, rows["scan"], strict=True)]
-    return listed + _without_image(path, found.listing.left_out if found.listing else ())
+    return listed + _without_image(path, found.left_out)
 
 
 def facts_by_row(
@@ -55,12 +55,10 @@ def facts_by_row(
 def _usable_rows(found: Found) -> pd.DataFrame:
     rows, path = found.rows.dropna(subset="scan"), found.table.path
     if rows.empty and found.listing:
-        raise MorphodxError(f"{path} holds no scan to analyse. `morphodx inspect` says why.")
+        raise found.nothing_matched()
     if rows.empty:
         raise MorphodxError(f"{path} names no scan. Put the scans' paths in its 'scan' column.")
-    for visit in found.visits.values():
-        if visit.problem:
-            raise MorphodxError(f"{visit.problem}.")
+    found.check_settled(rows.index.tolist())
     return rows
 
 
