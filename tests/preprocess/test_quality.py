@@ -15,7 +15,6 @@ from morphodx.preprocess.head import analyse_head
 from morphodx.preprocess.picture import qc_picture
 from morphodx.preprocess.priors import load_priors
 from morphodx.preprocess.quality import Verdict, judge, why_no_brain
-from morphodx.preprocess.signs import values_at
 from morphodx.preprocess.sources import Scan
 
 # The head's axes run back, up and left.
@@ -137,16 +136,6 @@ def test_overruling_keeps_the_finding_and_cannot_pass_a_scan_without_a_result():
     assert_says(failed.overruled("pass", has_result=True), "pass", "it is cut")
     assert_says(failed.overruled("pass", has_result=False), "fail", "no result")
     assert_says(Verdict("pass").overruled("fail", has_result=True), "fail", "overrides")
-
-
-@pytest.mark.parametrize("order", "CF")
-def test_values_at_points_are_scipys(rng, order):
-    array = np.asarray(rng.random((5, 7, 9)), order=order)
-    voxels = rng.uniform(0, [4, 6, 8], (50, 3)).T
-    np.testing.assert_allclose(
-        values_at(array, voxels), ndimage.map_coordinates(array, voxels, order=1), atol=1e-5
-    )
-    assert not values_at(array, voxels + 10).any()
 
 
 def test_the_picture_holds_nothing_from_well_outside_the_skull(head, anatomy, inside, rng):

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from morphodx.image.files import read_volume
 from morphodx.image.volume import Grid, Volume
-from morphodx.preprocess.repeat_fit import Sketch, covered, fit_repeat
+from morphodx.preprocess.repeat_fit import Sketch, fit_repeat
 from morphodx.preprocess.repeats import MIN_LIKENESS
 from morphodx.preprocess.sources import read_source, source_of
 from morphodx.runtime.errors import ScanError
@@ -72,16 +72,6 @@ def test_a_known_motion_is_found_whatever_the_grid_gain_and_shading(
     assert fit.likeness > 0.9
 
 
-def test_coverage_is_that_of_each_voxel_tested_alone():
-    moved = motion((20, -10, 5), (9, 0, -30))
-    voxels = np.moveaxis(np.indices(PSR.shape), 0, -1)
-    there = Grid(PSR.shape, np.linalg.inv(SHEARED.vox_to_mm) @ moved @ PSR.vox_to_mm).to_mm(voxels)
-
-    inside = ((there >= -0.5) & (there <= np.subtract(SHEARED.shape, 0.5))).all(axis=-1)
-
-    assert np.count_nonzero(covered(SHEARED, PSR, moved) != inside) <= 2
-
-
 def test_the_mean_has_less_noise_on_the_firsts_grid_and_scale(tmp_path, rng):
     takes = [(PSR, None, 1), (SHEARED, motion((3, 0, 1), (2, 1, 0)), 4), (CROPPED, None, 0.3)]
     for run, (grid, moved, gain) in enumerate(takes, 1):
@@ -92,7 +82,7 @@ def test_the_mean_has_less_noise_on_the_firsts_grid_and_scale(tmp_path, rng):
     truth = head(PSR).data
     error = (scan.volume.data - truth)[truth > 50]
     assert scan.volume.grid.matches(PSR)
-    assert (scan.repeats, scan.warnings) == (3, ())
+    assert (scan.notes[0].count(".nii"), scan.warnings) == (3, ())
     assert abs(error.mean()) < 1
     assert error.std() < 8 / np.sqrt(2)
 
@@ -133,7 +123,7 @@ def test_the_odd_file_is_left_out_and_named(tmp_path, rng, odd, odd_run):
 
     (warning,) = scan.warnings
     assert f"run-{odd_run}.nii was left out" in warning
-    assert scan.repeats == 2
+    assert scan.notes[0].count(".nii") == 2
     np.testing.assert_allclose(scan.volume.data, truth - truth.min(), atol=0.5)
 
 

@@ -93,7 +93,7 @@ def test_a_folder_with_one_image_is_that_image(tmp_path):
 
     scan = read_source(source_of(tmp_path))
 
-    assert (scan.volume.data.shape, scan.repeats) == ((3, 4, 5), 1)
+    assert (scan.volume.data.shape, scan.notes) == ((3, 4, 5), ())
     assert "left and right are unknown" in scan.warnings[0]
 
 

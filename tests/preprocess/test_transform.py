@@ -28,8 +28,8 @@ def test_both_directions_follow_the_analytic_map(anatomy):
     transform = Transform.of(anatomy)
     in_scan = Grid(MIDDLE.shape, AFFINE @ MIDDLE.vox_to_mm)
 
-    there = found_mm(transform.into_template(in_scan, MILLIMETRES))
-    back = found_mm(transform.into_scan(MIDDLE, MILLIMETRES))
+    there = found_mm(transform.into_template(MILLIMETRES).of(in_scan))
+    back = found_mm(transform.into_scan(MILLIMETRES).of(MIDDLE))
 
     np.testing.assert_allclose(there, true_template_mm(positions_mm(in_scan)), atol=0.03)
     np.testing.assert_allclose(true_template_mm(back), positions_mm(MIDDLE), atol=0.05)

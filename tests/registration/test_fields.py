@@ -123,6 +123,17 @@ def test_jacobian_of_a_slice_held_as_a_volume_follows_the_analytic_one():
     np.testing.assert_allclose(ratio[1:-1], ((1 + 0.04 * x) * (1 + 0.01 * x))[1:-1], atol=1e-4)
 
 
+@pytest.mark.parametrize("shape", [(2, 9), (40, 7), (2, 3, 35), (33, 5, 7)])
+def test_the_jacobian_takes_numpys_differences_up_to_the_edges(rng, shape):
+    ndim = len(shape)
+    field, spacing = rng.normal(size=(*shape, ndim)), (1.5, 0.8, 2.0)[:ndim]
+    slopes = np.stack(np.gradient(field, *spacing, axis=range(ndim)), axis=-1)
+
+    expected = np.linalg.det(slopes + np.eye(ndim))
+
+    np.testing.assert_allclose(jacobian_determinant(field, spacing), expected, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -131,6 +142,10 @@ def test_jacobian_of_a_slice_held_as_a_volume_follows_the_analytic_one():
         (lambda: invert(np.ones((4, 5, 3))), "field must have shape"),
         (lambda: compose(np.ones((4, 5, 2)), np.ones((4, 6, 2))), "one grid"),
         (lambda: apply_matrix(np.ones((4, 5)), np.eye(4)), "3×3"),
+        (lambda: apply_matrix([[1, 2], [3]], np.eye(3)), "rows of one length"),
+        (lambda: matrix_field(np.eye(3), 5), "whole numbers"),
+        (lambda: matrix_field(np.eye(3), (4.5, 5)), "whole numbers"),
+        (lambda: matrix_field(np.eye(4), (-1, 4, 5)), "2D or 3D"),
     ],
 )
 def test_refuses_arrays_that_do_not_fit(call, message):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphodx.atlas import Space, Template, template_on
-from morphodx.image.smooth import gaussian
+from morphodx.image.smooth import widened
 from morphodx.image.volume import Floats, Floats32, Grid
 from morphodx.runtime.errors import ScanError
 
@@ -28,9 +28,7 @@ class Frame:
 
 def make_frame(grid: Grid, space: Space, blank_share: float = 0.0) -> Frame:
     template = template_on(grid, space)
-    brain = template.brain.astype(np.float32)
-    # A blurred edge falls to 16% one sigma outside.
-    reach = gaussian(brain, _MARGIN_MM / grid.spacing_mm) > 0.16
+    reach = widened(template.brain, _MARGIN_MM / grid.spacing_mm)
     return Frame(
         grid, space, template, reach, _rescale(template.t1, template.brain, reach), blank_share
     )

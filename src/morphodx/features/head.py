@@ -5,11 +5,11 @@ from nibabel.affines import apply_affine, from_matvec
 
 from morphodx.atlas import whole_brain_grid
 from morphodx.atlas.spaces import BRAIN_CENTRE_MM
-from morphodx.image.smooth import gaussian
+from morphodx.image.smooth import widened
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.priors import WORK_GRID
-from morphodx.preprocess.signs import values_at
+from morphodx.preprocess.sampling import values_at
 
 HEAD_GRID = whole_brain_grid(1.5)
 # Coronal, through the hippocampi and far behind the face.
@@ -35,8 +35,7 @@ def step_slices(scan: Volume, anatomy: Anatomy) -> dict[str, Floats32]:
         tissues = np.stack(
             [values_at(t, in_scan - corner) for t in anatomy.tissues], -1
         ) / np.float32(255)
-        # A blurred edge falls to 16% one sigma outside.
-        near = gaussian(tissues.sum(axis=-1), _SCALP_MM / HEAD_GRID.spacing_mm[0]) > 0.16
+        near = widened(tissues.sum(axis=-1), _SCALP_MM / HEAD_GRID.spacing_mm[0])
         return values_at(scan.data, in_scan) * near, tissues
 
     (as_read, _), (aligned, tissues) = head(centred), head(affine)

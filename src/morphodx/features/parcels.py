@@ -10,7 +10,7 @@ from morphodx.atlas.labels import read_labels
 from morphodx.features.frame import Frame
 from morphodx.features.lattice import Lattice, lattice_in
 
-# Where Alzheimer's disease begins (docs/auto.md). The margin takes in the temporal horn.
+# Where Alzheimer's disease begins (docs/methods.md). The margin takes in the temporal horn.
 MEDIAL_TEMPORAL = ("Hippocampus", "Amygdala", "entorhinal", "parahippocampal")
 
 _NUCLEI = {"Thalamus-Proper", "Caudate", "Putamen", "Cerebellum-Cortex"}

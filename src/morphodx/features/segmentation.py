@@ -15,8 +15,8 @@ from morphodx.preprocess.priors import RING_MM, Priors
 from morphodx.preprocess.sampling import smoothed
 from morphodx.preprocess.tissues import Levels, segment, tissue_levels, with_contrast
 from morphodx.registration import invert, jacobian_determinant, warp
-from morphodx.registration.greedy import Stage, greedy
-from morphodx.registration.pyramid import Level, pyramid, refine_field
+from morphodx.registration.greedy import Stage, coarse_to_fine
+from morphodx.registration.pyramid import Level, pyramid
 from morphodx.runtime.errors import ScanError
 
 _STAGES = (Stage(20, 1.5, 0.6), Stage(20, 1.5, 0.5), Stage(10, 1.2, 0.45))  # at 8, 4 and 2 mm
@@ -77,12 +77,7 @@ def _fit_template(t1: Floats32, view: View) -> Floats32:
     template, weight = priors.to_warp()
     stack = np.stack([_usual(template, inside), weight, _usual(t1, inside)], dtype=np.float32)
     levels = pyramid(Level(stack, tuple(view.work_grid.spacing_mm)))[-len(_STAGES) :]
-    field = np.zeros((3, *levels[0].stack.shape[1:]), np.float32)
-    for n, (level, stage) in enumerate(zip(levels, _STAGES[-len(levels) :], strict=True)):
-        if n:
-            field = refine_field(field, levels[n - 1], level)
-        field = greedy(level.stack[:2], level.stack[2], field, stage, in_plane=view.is_thin)
-    return field
+    return coarse_to_fine(levels, _STAGES[-len(levels) :], in_plane=view.is_thin)
 
 
 def _usual(t1: Floats32, inside: NDArray[np.bool_]) -> Floats32:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 IMAGE_SUFFIX = re.compile(r"(\.nifti)?\.((nii|hdr|img)(\.gz|\.bz2)?|mg[hz])$", re.IGNORECASE)
+DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 HALF_OF_PAIR = re.compile(r"(?<=\.)(hdr|img)(?=(\.gz|\.bz2)?$)", re.IGNORECASE)
 
 

@@ -1,4 +1,8 @@
-"""Bring a volume to another grid."""
+"""Bring a volume to another grid.
+
+Positions are doubles, unlike the quicker ones of `registration.sample`. The masks that say which
+voxels a stored model weighs are cut from these results, so they must not move with rounding.
+"""
 
 from typing import Any
 

@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 from numpy.typing import ArrayLike, NDArray
 
-from morphodx.image.volume import Floats32
+from morphodx.image.volume import Floats, Floats32
 from morphodx.runtime.errors import MorphodxError
 from morphodx.runtime.kernels import inner_kernel, kernel
 
@@ -41,6 +41,17 @@ def gaussian(array: ArrayLike, sigma_voxels: ArrayLike) -> Floats32:
         taps = gaussian_taps((0.0,) * missing + tuple(np.broadcast_to(sigmas, long.shape)[long]))
         smooth_into(np.require(source, requirements="W").reshape(shape), taps, out.reshape(shape))
     return out
+
+
+def widened(mask: ArrayLike, voxels: ArrayLike) -> NDArray[np.bool_]:
+    """Return a mask with a margin of about this width, and without its specks."""
+    return gaussian(mask, voxels) > 0.16  # where a blurred edge is one sigma outside
+
+
+def sigma_to_reach(resolution: ArrayLike, voxel_size: ArrayLike) -> Floats:
+    """Return the sigma, in voxels, that blurs them to a resolution; 0 if they are as coarse."""
+    ratio = np.divide(resolution, voxel_size)
+    return np.sqrt(np.maximum(ratio**2 - 1, 0)) / FWHM_PER_SIGMA
 
 
 @lru_cache(maxsize=64)

@@ -9,11 +9,10 @@ from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 
 from morphodx.atlas.spaces import BRAIN_CENTRE_MM
-from morphodx.image.resample import resample
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.anatomy import NO_BRAIN
 from morphodx.preprocess.priors import SPACING_MM, WORK_GRID, Priors
-from morphodx.preprocess.sampling import at_points, halved, smoothed
+from morphodx.preprocess.sampling import at_points, halved, sampled_within, smoothed
 from morphodx.runtime.errors import ScanError
 
 _CENTRE_BELOW_TOP_MM = 78.0
@@ -48,7 +47,7 @@ class _Pattern:
 def find_affine(head: Volume, priors: Priors) -> tuple[Floats, float]:
     """Return the matrix from template mm to the head's mm, and the correlation that it reaches."""
     grid = _upright_grid(head.grid)
-    fine = halved(resample(head, grid).data[None])
+    fine = halved(sampled_within(head, grid, np.eye(4))[None])
     vox_to_mm = grid.vox_to_mm @ np.diag([2, 2, 2, 1])
     if not (fine > fine.mean()).any():
         raise ScanError("it is blank. Give a T1 image of a whole head")

@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 from morphodx.image.volume import Floats, Floats32, Grid
 
 TISSUES = ("GM", "WM", "CSF")
+VOLUMES = (
+    *("icv_ml", "gm_ml", "wm_ml", "csf_ml"),
+    *("hippocampus_left_ml", "hippocampus_right_ml", "ventricles_ml"),
+)
 NO_BRAIN = "no brain was found in it. Give a T1 image of a whole head"
 
 
@@ -22,5 +26,5 @@ class Anatomy:
     box: tuple[slice, ...]  # the part of the scan that holds the skull
     # (3, *box), as `TISSUES`, in 255ths of a voxel. They sum to 255 inside the skull, 0 outside.
     tissues: NDArray[np.uint8]
-    volumes_ml: dict[str, float]  # the columns of volumes.tsv
+    volumes_ml: dict[str, float]  # by `VOLUMES`
     measures: dict[str, float]  # what quality control judges by

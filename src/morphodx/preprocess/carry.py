@@ -5,6 +5,7 @@ from nibabel.affines import from_matvec
 from numpy.typing import NDArray
 
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
+from morphodx.preprocess.sampling import as_stack, blank_beyond
 from morphodx.preprocess.transform import TEMPLATE_GRID, Transform
 from morphodx.runtime.errors import ScanError
 from morphodx.runtime.kernels import inlined_kernel, kernel
@@ -20,17 +21,20 @@ def carry(image: Volume, transform: Transform, *, to_template: bool, labels: boo
     """
     if np.isfortran(image.data) and not labels:
         image = image.transposed()  # spares a slow copy, but would break labels' ties another way
-    source = np.ascontiguousarray(image.data, np.float32)
+    source = as_stack(image.data)
     if labels and np.abs(source).max() > _LARGEST_LABEL:
         raise ScanError(f"it has labels above {_LARGEST_LABEL:,}. Number them again from 1")
     grid = TEMPLATE_GRID if to_template else transform.scan_grid
-    locate = transform.into_scan if to_template else transform.into_template
-    out, covered = np.zeros(grid.shape, np.float32), 0
+    way = (transform.into_scan if to_template else transform.into_template)(image.grid)
+    out, covered = np.empty(grid.shape, np.float32), 0
     for first in range(0, len(out), _SLAB):
         slab = out[first : first + _SLAB]
-        slab_to_mm = grid.vox_to_mm @ from_matvec(np.eye(3), (first, 0, 0))
-        lookup = locate(Grid(slab.shape, slab_to_mm), image.grid)
-        covered += _carry(source, lookup.matrix, lookup.shifts, labels, slab)
+        lookup = way.of(Grid(slab.shape, grid.vox_to_mm @ from_matvec(np.eye(3), (first, 0, 0))))
+        if labels:
+            _vote(source[0], lookup.matrix, lookup.shifts, slab)
+        else:
+            slab[:] = lookup.sample(source)[0]
+        covered += blank_beyond(image.grid, lookup.matrix, slab, lookup.shifts)
     if not covered:
         space = "this scan" if to_template else "the template"
         raise ScanError(f"it lies wholly outside {space}. Check the transform and the direction")
@@ -70,29 +74,21 @@ def _heaviest(values: Floats32, weights: Floats32) -> float:
 
 
 @kernel
-def _carry(source: Floats32, m: Floats, shifts: Floats32, labels: bool, out: Floats32) -> int:
-    """Fill `out`, and return how many of its voxels lie within `source`."""
+def _vote(source: Floats32, m: Floats, shifts: Floats32, out: Floats32) -> None:
     nx, ny, nz = source.shape
     values, weights = np.empty(8, np.float32), np.empty(8, np.float32)
-    covered = 0
     for i in range(out.shape[0]):
         for j in range(out.shape[1]):
             for k in range(out.shape[2]):
                 x = m[0, 0] * i + m[0, 1] * j + m[0, 2] * k + m[0, 3] + shifts[0, i, j, k]
                 y = m[1, 0] * i + m[1, 1] * j + m[1, 2] * k + m[1, 3] + shifts[1, i, j, k]
                 z = m[2, 0] * i + m[2, 1] * j + m[2, 2] * k + m[2, 3] + shifts[2, i, j, k]
-                if min(x, y, z) < -0.5 or x >= nx - 0.5 or y >= ny - 0.5 or z >= nz - 0.5:
-                    continue
                 x0, x1, fx = _between(x, nx)
                 y0, y1, fy = _between(y, ny)
                 z0, z1, fz = _between(z, nz)
-                blend = 0.0
                 for n in range(8):
                     a, wa = (x1, fx) if n & 4 else (x0, 1 - fx)
                     b, wb = (y1, fy) if n & 2 else (y0, 1 - fy)
                     c, wc = (z1, fz) if n & 1 else (z0, 1 - fz)
                     values[n], weights[n] = source[a, b, c], wa * wb * wc
-                    blend += values[n] * wa * wb * wc
-                out[i, j, k] = _heaviest(values, weights) if labels else blend
-                covered += 1
-    return covered
+                out[i, j, k] = _heaviest(values, weights)

@@ -3,10 +3,9 @@
 import numpy as np
 
 from morphodx.image.volume import Floats32
+from morphodx.registration.jacobian import Triple, determinant
 from morphodx.runtime.errors import ScanError
 from morphodx.runtime.kernels import inlined_kernel, kernel
-
-Triple = tuple[float, float, float]
 
 _MOST_SWEEPS = 2000
 
@@ -40,21 +39,12 @@ def _edge(u: Floats32, i: int, j: int, k: int, di: int, dj: int, dk: int) -> Tri
 
 
 @inlined_kernel
-def _determinant(a: Triple, b: Triple, c: Triple) -> float:
-    return (
-        c[0] * (a[1] * b[2] - a[2] * b[1])
-        + c[1] * (a[2] * b[0] - a[0] * b[2])
-        + c[2] * (a[0] * b[1] - a[1] * b[0])
-    )
-
-
-@inlined_kernel
 def _corner_pair(u: Floats32, i: int, j: int, k: int, di: int, dj: int) -> tuple[float, float]:
     """Return the Jacobians at both ends of one of a cell's four edges along K."""
     along = _edge(u, i + di, j + dj, k, 0, 0, 1)
     return (
-        _determinant(_edge(u, i, j + dj, k, 1, 0, 0), _edge(u, i + di, j, k, 0, 1, 0), along),
-        _determinant(
+        determinant(_edge(u, i, j + dj, k, 1, 0, 0), _edge(u, i + di, j, k, 0, 1, 0), along),
+        determinant(
             _edge(u, i, j + dj, k + 1, 1, 0, 0), _edge(u, i + di, j, k + 1, 0, 1, 0), along
         ),
     )

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from morphodx.image.background import with_dark_background
-from morphodx.image.resample import resample
-from morphodx.image.smooth import FWHM_PER_SIGMA, gaussian
+from morphodx.image.smooth import gaussian, sigma_to_reach
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.affine import find_affine
-from morphodx.preprocess.anatomy import Anatomy
+from morphodx.preprocess.anatomy import VOLUMES, Anatomy
 from morphodx.preprocess.bias import estimate_bias
 from morphodx.preprocess.priors import WORK_GRID, Priors
+from morphodx.preprocess.sampling import sampled_within
 from morphodx.preprocess.skull import find_skull
 from morphodx.preprocess.tissues import segment, tissue_levels, with_contrast
 from morphodx.preprocess.warp import fit_template, residual_affine
@@ -20,10 +20,6 @@ from morphodx.runtime.errors import ScanError
 # A voxel of WORK_GRID in an average head. Finer scans are blurred to it, which also calms noise.
 _RESOLUTION_MM = 1.75
 _NARROWEST_MM, _WIDEST_MM = 80, 700
-_VOLUMES = (
-    *("icv_ml", "gm_ml", "wm_ml", "csf_ml"),
-    *("hippocampus_left_ml", "hippocampus_right_ml", "ventricles_ml"),
-)
 
 
 def analyse_head(scan: Volume, priors: Priors) -> Anatomy:
@@ -39,13 +35,11 @@ def analyse_head(scan: Volume, priors: Priors) -> Anatomy:
 
 def _analyse(scan: Volume, priors: Priors) -> Anatomy:
     grid, data = scan.grid, np.require(with_dark_background(scan.data), np.float32, ["C", "W"])
-    blur_mm = np.sqrt(np.maximum(_RESOLUTION_MM**2 - grid.spacing_mm**2, 0)) / FWHM_PER_SIGMA
-    soft = Volume(gaussian(data, blur_mm / grid.spacing_mm), grid)
+    soft = Volume(gaussian(data, sigma_to_reach(_RESOLUTION_MM, grid.spacing_mm)), grid)
 
     affine, affine_fit = find_affine(soft, priors)
-    aligned = resample(soft, WORK_GRID, grid_mm_to_source_mm=affine).data
-    affine = affine @ residual_affine(aligned, priors)
-    aligned = resample(soft, WORK_GRID, grid_mm_to_source_mm=affine).data
+    affine = affine @ residual_affine(sampled_within(soft, WORK_GRID, affine), priors)
+    aligned = sampled_within(soft, WORK_GRID, affine)
     field = fit_template(aligned, priors)
     near = priors.warped(field)
 
@@ -64,7 +58,7 @@ def _analyse(scan: Volume, priors: Priors) -> Anatomy:
 
     totals = tissues.reshape(3, -1).sum(axis=1, dtype=np.int64) / 255
     volumes_ml = grid.voxel_ml * np.array([totals.sum(), *totals, *structures])
-    volumes = dict(zip(_VOLUMES, volumes_ml.tolist(), strict=True))
+    volumes = dict(zip(VOLUMES, volumes_ml.tolist(), strict=True))
     measures["has_skull"] = float(has_skull)
     return Anatomy(grid, affine, field, gain, box, tissues, volumes, measures)
 

@@ -7,11 +7,11 @@ from nibabel.affines import from_matvec
 from numpy.typing import NDArray
 
 from morphodx.image.resample import resample
-from morphodx.image.smooth import FWHM_PER_SIGMA, gaussian
+from morphodx.image.smooth import gaussian, sigma_to_reach
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.priors import WORK_GRID
-from morphodx.preprocess.sampling import on_grid
+from morphodx.preprocess.sampling import on_grid, sampled, voxel_map
 from morphodx.preprocess.transform import TEMPLATE_GRID, Transform
 
 _WITHIN_RIM = (slice(1, -1),) * 3
@@ -57,7 +57,7 @@ class ToTemplate:
 
     def __init__(self, anatomy: Anatomy, transform: Transform) -> None:
         self._anatomy = anatomy
-        self._lookup = transform.into_scan(TEMPLATE_GRID, box_grid(anatomy))
+        self._lookup = transform.into_scan(box_grid(anatomy)).of(TEMPLATE_GRID)
 
     def image(self, image: Floats32) -> Floats32:
         """Carry an image that lies on `box_grid`."""
@@ -85,18 +85,16 @@ def modulated(anatomy: Anatomy, transform: Transform, grid: Grid) -> Iterator[Fl
 
 
 def _gain_on(grid: Grid, anatomy: Anatomy) -> Floats32:
-    work_to_scan_mm = anatomy.template_mm_to_scan_mm @ WORK_GRID.vox_to_mm
-    to_work = np.linalg.inv(work_to_scan_mm) @ grid.vox_to_mm
-    return on_grid(anatomy.gain[None], grid.shape, to_work)[0]
+    scan_mm_to_template_mm: Floats = np.linalg.inv(anatomy.template_mm_to_scan_mm).astype(float)
+    return sampled(Volume(anatomy.gain, WORK_GRID), grid, scan_mm_to_template_mm)
 
 
 def _to_box(anatomy: Anatomy, grid: Grid) -> Floats:
-    grid_to_scan_mm = anatomy.template_mm_to_scan_mm @ grid.vox_to_mm
-    return np.linalg.inv(box_grid(anatomy).vox_to_mm) @ grid_to_scan_mm
+    return voxel_map(grid, box_grid(anatomy), anatomy.template_mm_to_scan_mm)
 
 
 def _softened(image: Floats32, vox_to_image_vox: Floats) -> Floats32:
     """Blur an image so that the voxels of a coarser grid miss none of it."""
     footprint = np.linalg.norm(vox_to_image_vox[:3, :3], axis=1)
-    sigma = np.sqrt(np.maximum(footprint**2 - 1, 0)) / FWHM_PER_SIGMA
+    sigma = sigma_to_reach(footprint, 1)
     return gaussian(image, sigma) if sigma.max() > _LEAST_SIGMA_VOXELS else image

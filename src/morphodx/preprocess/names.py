@@ -6,20 +6,20 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from morphodx.image.names import IMAGE_SUFFIX
+from morphodx.image.names import DICOM_SUFFIXES, IMAGE_SUFFIX
 
 TEMPLATE = "MNI152NLin2009aSym"  # as the names of derivatives have it
 
 # A file name holds 255 bytes, and outputs add their entities.
 _MAX_BYTES = 120
 _REPEAT = re.compile(r"(?:^|[_ .-])(?:mpr|run|rep|repeat)[_-]?(\d{1,2})(?![a-z\d])", re.IGNORECASE)
-_DICOM_SUFFIX = re.compile(r"\.(dcm|dicom|ima)$", re.IGNORECASE)
 
 
 def stem_of(path: Path) -> str:
     """Return a file's name without its suffixes, or a folder's, safe in the name of a file."""
-    name = Path(os.path.abspath(path)).name  # noqa: PTH100 (links keep their own names)
-    return _safe(_DICOM_SUFFIX.sub("", IMAGE_SUFFIX.sub("", name)))
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (links keep their own names)
+    is_dicom = path.suffix.lower() in DICOM_SUFFIXES
+    return _safe(path.stem if is_dicom else IMAGE_SUFFIX.sub("", path.name))
 
 
 def repeats_stem(images: Sequence[Path]) -> str | None:

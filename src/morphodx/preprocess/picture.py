@@ -10,12 +10,12 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from morphodx.image.smooth import gaussian
+from morphodx.image.smooth import gaussian, widened
 from morphodx.image.volume import Floats, Floats32, Volume
 from morphodx.preprocess.anatomy import TISSUES, Anatomy
 from morphodx.preprocess.priors import WORK_GRID
 from morphodx.preprocess.quality import Verdict
-from morphodx.preprocess.signs import values_at
+from morphodx.preprocess.sampling import values_at
 
 _SURELY_A_BRAIN = 0.75  # a fit to the template
 
@@ -37,11 +37,10 @@ def qc_picture(scan: Volume, anatomy: Anatomy, verdict: Verdict) -> NDArray[np.u
     in_box = voxels - np.array([side.start for side in anatomy.box])[:, None, None]
     inside = values_at(anatomy.tissues.sum(axis=0, dtype=np.uint8), in_box) > 127
     t1 = np.divide(values_at(scan.data, voxels), gain, out=np.zeros_like(gain), where=gain > 0)
-    # A blurred edge falls to 16% one sigma outside.
-    t1 = np.clip(_WHITE_LEVEL * t1, 0, 1) ** _GAMMA * (_blurred(inside, _MARGIN_MM) > 0.16)
+    t1 = np.clip(_WHITE_LEVEL * t1, 0, 1) ** _GAMMA * widened(inside, _MARGIN_MM / _PIXEL_MM)
     is_sure = verdict.template_fit >= _SURELY_A_BRAIN
     picture: Floats32 = np.repeat(
-        255 * (t1 if is_sure else _blurred(t1, _BLUR_MM))[..., None], 3, axis=2
+        255 * (t1 if is_sure else gaussian(t1, _BLUR_MM / _PIXEL_MM))[..., None], 3, axis=2
     )
     if is_sure:
         edge = _edge(values_at(anatomy.tissues[TISSUES.index("WM")], in_box) > 127)
@@ -64,10 +63,6 @@ def _points_mm() -> Floats:
 
 def _moved(points: Floats, matrix: NDArray[np.floating]) -> Floats:
     return np.tensordot(matrix[:3, :3], points, 1) + matrix[:3, 3, None, None]
-
-
-def _blurred(image: NDArray[np.generic], sigma_mm: float) -> Floats32:
-    return gaussian(image, np.full(2, sigma_mm / _PIXEL_MM))
 
 
 def _edge(inside: NDArray[np.bool_]) -> NDArray[np.bool_]:

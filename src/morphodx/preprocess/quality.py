@@ -1,4 +1,4 @@
-"""Judge whether what was found in a head can be trusted. docs/quality.md lists the limits."""
+"""Judge whether what was found in a head can be trusted. See docs/preprocessing.md."""
 
 import math
 from dataclasses import dataclass, replace

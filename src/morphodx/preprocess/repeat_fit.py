@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from morphodx.image.smooth import FWHM_PER_SIGMA, gaussian
+from morphodx.image.smooth import gaussian, sigma_to_reach
 from morphodx.image.volume import Floats, Floats32, Grid, Volume
+from morphodx.preprocess.sampling import blank_beyond, sampled, sampled_within, voxel_map
 from morphodx.registration.linear import gauss_newton, rigid_generators
 from morphodx.registration.pyramid import Level, pyramid
-from morphodx.registration.sample import NO_FIELD, sample_into
 from morphodx.runtime.errors import ScanError
 
 _STEP_MM = 3.0  # six parameters are settled to a tenth of a millimetre at this resolution
@@ -32,14 +32,10 @@ class Sketch:
     def of(cls, volume: Volume) -> "Sketch":
         if min(volume.grid.shape) < 8:
             raise ScanError("it has too few slices to align")
-        sigma_mm = (
-            np.sqrt(np.maximum((1.2 * _STEP_MM) ** 2 - volume.grid.spacing_mm**2, 0))
-            / FWHM_PER_SIGMA
-        )
-        sigma = np.minimum(sigma_mm / volume.grid.spacing_mm, 8)
+        sigma = np.minimum(sigma_to_reach(1.2 * _STEP_MM, volume.grid.spacing_mm), 8)
         soft = Volume(gaussian(volume.data, sigma), volume.grid)
         grid = _coarse_grid(volume.grid)
-        coarse = sampled(soft, grid, np.eye(4)) * covered(soft.grid, grid, np.eye(4))
+        coarse = sampled_within(soft, grid, np.eye(4))
         if not coarse.max() > max(coarse.min(), 0):
             raise ScanError("it is blank")
         return cls(soft, Volume(coarse, grid))
@@ -71,7 +67,7 @@ def fit_repeat(first: Sketch, repeat: Sketch) -> Fit:
 
     def moved(matrix: Floats) -> tuple[Floats32, NDArray[np.bool_]]:
         moving = scale * sampled(repeat.soft, grid, matrix)
-        return moving, covered(repeat.soft.grid, grid, matrix)
+        return moving, _covered(repeat.soft.grid, grid, matrix)
 
     def refined(matrix: Floats, levels: list[Level]) -> Floats:
         step = np.eye(4)
@@ -108,28 +104,11 @@ def fit_repeat(first: Sketch, repeat: Sketch) -> Fit:
     return Fit(matrix, gain, float(a @ b / (np.sqrt((a @ a) * (b @ b)) + 1e-9)))
 
 
-def sampled(volume: Volume, grid: Grid, grid_mm_to_volume_mm: Floats) -> Floats32:
-    """Return a C-ordered volume on a grid. Past its edge, the edge repeats."""
-    out = np.empty((1, *grid.shape), np.float32)
-    matrix = _voxel_map(volume.grid, grid, grid_mm_to_volume_mm).astype(np.float32)
-    sample_into(volume.data[None], matrix, NO_FIELD, out)
-    return out[0]
-
-
-def covered(source: Grid, grid: Grid, grid_mm_to_source_mm: Floats) -> NDArray[np.bool_]:
-    """Return which voxels of `grid` lie in `source`. In each row they are one run."""
-    matrix = _voxel_map(source, grid, grid_mm_to_source_mm)[:3]
-    i, j = np.ogrid[: grid.shape[0], : grid.shape[1]]
-    first, last = np.zeros(grid.shape[:2]), np.full(grid.shape[:2], grid.shape[2] - 1.0)
-    for (di, dj, dk, origin), size in zip(matrix, source.shape, strict=True):
-        ends = [(edge - di * i - dj * j - origin) / (dk or 1e-12) for edge in (-0.5, size - 0.5)]
-        first, last = np.maximum(first, np.minimum(*ends)), np.minimum(last, np.maximum(*ends))
-    k = np.arange(grid.shape[2], dtype=np.float32)
-    return (k >= first[..., None].astype(np.float32)) & (k <= last[..., None].astype(np.float32))
-
-
-def _voxel_map(source: Grid, grid: Grid, grid_mm_to_source_mm: Floats) -> Floats:
-    return np.linalg.inv(source.vox_to_mm) @ grid_mm_to_source_mm @ grid.vox_to_mm
+def _covered(source: Grid, grid: Grid, grid_mm_to_source_mm: Floats) -> NDArray[np.bool_]:
+    """Return which voxels of `grid` lie in `source`."""
+    ones = np.ones(grid.shape, np.float32)
+    blank_beyond(source, voxel_map(grid, source, grid_mm_to_source_mm), ones)
+    return ones > 0
 
 
 def _coarse_grid(grid: Grid) -> Grid:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from morphodx.image.background import with_dark_background, without_stray_values
 from morphodx.image.files import read_with_warnings
 from morphodx.image.volume import Floats, Floats32, Volume
-from morphodx.preprocess.repeat_fit import Fit, Sketch, covered, fit_repeat, sampled
+from morphodx.preprocess.repeat_fit import Fit, Sketch, fit_repeat
+from morphodx.preprocess.sampling import sampled_within
 from morphodx.runtime.errors import ScanError
 
 # The correlation of fine detail below which two aligned images are not of one head.
@@ -26,8 +27,8 @@ class _Mean:
     unlike: list[Path]
 
 
-def average_repeats(files: Sequence[Path]) -> tuple[Volume, tuple[str, ...], tuple[str, ...], int]:
-    """Return the mean on the first's grid and scale, warnings, notes, and how many it holds.
+def average_repeats(files: Sequence[Path]) -> tuple[Volume, tuple[str, ...], tuple[str, ...]]:
+    """Return the mean on the first's grid and scale, warnings and notes.
 
     The first may itself be the odd one out, so the largest set of files that agree is taken.
     """
@@ -53,9 +54,8 @@ def average_repeats(files: Sequence[Path]) -> tuple[Volume, tuple[str, ...], tup
         for file in files
         if file not in best.notes
     ]
-    count = len(best.notes)
-    note = f"{'Averaged' if count > 1 else 'Took'} {', '.join(best.notes.values())}"
-    return best.volume, (*left_out, *dict.fromkeys(best.warnings)), (note,), count
+    note = f"{'Averaged' if len(best.notes) > 1 else 'Took'} {', '.join(best.notes.values())}"
+    return best.volume, (*left_out, *dict.fromkeys(best.warnings)), (note,)
 
 
 def _mean_on(anchor: Path, others: Sequence[Path], faults: dict[Path, str]) -> _Mean:
@@ -74,10 +74,8 @@ def _mean_on(anchor: Path, others: Sequence[Path], faults: dict[Path, str]) -> _
         if not fit.likeness >= MIN_LIKENESS:
             unlike.append(file)
             continue
-        moved = sampled(repeat, first.grid, fit.first_mm_to_repeat_mm)
-        counted = covered(repeat.grid, first.grid, fit.first_mm_to_repeat_mm)
-        counted &= kept
-        counted &= moved != 0
+        moved = sampled_within(repeat, first.grid, fit.first_mm_to_repeat_mm)
+        counted = kept & (moved != 0)
         _add(total, moved, counted, fit.gain)
         counts += counted
         notes[file] = f"{file.name} ({_motion(fit, first_sketch.centre_mm)})"

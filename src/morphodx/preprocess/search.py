@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from morphodx.image.names import IMAGE_SUFFIX, halves_of
+from morphodx.image.names import DICOM_SUFFIXES, IMAGE_SUFFIX, halves_of
 from morphodx.preprocess.names import repeats_stem, stem_of, unique_names
 
-_DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 # These may hold someone's scan, so they get a row that says what to do.
 _FOREIGN_SUFFIX = re.compile(r"\.(par|mnc|nrrd|mh[ad]|zip|7z|tgz|tar)(\.(gz|xz|bz2))?$", re.I)
 _OWN_OUTPUT = re.compile(r"_(desc|label|space|from)-")
@@ -142,8 +141,8 @@ def _loose_slices(given: Sequence[str]) -> dict[str, list[Source]]:
 def _is_dicom(file: Path) -> bool:
     if IMAGE_SUFFIX.search(file.name) or not os.path.isfile(file):  # noqa: PTH113 (never raises)
         return False
-    if file.suffix.lower() in _DICOM_SUFFIXES or not os.access(file, os.R_OK):
-        return file.suffix.lower() in ("", *_DICOM_SUFFIXES)
+    if file.suffix.lower() in DICOM_SUFFIXES or not os.access(file, os.R_OK):
+        return file.suffix.lower() in ("", *DICOM_SUFFIXES)
     with file.open("rb") as stream:
         return stream.read(132)[128:] == b"DICM"
 

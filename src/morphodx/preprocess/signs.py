@@ -1,15 +1,13 @@
 """The signs of a bad scan or a bad fit, measured at points spread through the brain."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from morphodx.image.volume import Floats, Floats32, Volume
+from morphodx.image.volume import Floats, Volume
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.priors import WORK_GRID, Priors
-from morphodx.preprocess.sampling import at_points
+from morphodx.preprocess.sampling import at_points, values_at
 
 _EVERY = 11  # of the voxels of WORK_GRID; a prime, so that the points form no planes
 # Each point is read at these distances, both ways along each axis of the scan.
@@ -83,13 +81,3 @@ def _most_in_a_plane(positions_mm: Floats) -> int:
     ordered = np.sort(positions_mm)
     ends = np.searchsorted(ordered, ordered + _STEPS_MM[1])
     return int((ends - np.arange(len(ordered))).max(initial=0))
-
-
-def values_at(array: NDArray[Any], voxels: Floats | Floats32) -> Floats32:
-    """Return a 3D array's values at (3, ...) voxel positions; zero beyond its own voxels."""
-    if not array.flags.c_contiguous:  # as files are read; turning the view saves a copy
-        array, voxels = array.T, voxels[::-1]
-    values = at_points(np.ascontiguousarray(array, np.float32)[None], voxels)[0]
-    for positions, size in zip(voxels, array.shape, strict=True):
-        values[(positions < -0.5) | (positions > size - 0.5)] = 0
-    return values

@@ -22,7 +22,6 @@ class Scan:
     volume: Volume
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    repeats: int = 1  # how many were averaged
 
 
 def read_source(source: Source) -> Scan:

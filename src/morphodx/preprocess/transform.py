@@ -10,7 +10,7 @@ from morphodx.image.volume import Floats, Floats32, Grid
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.folds import cell_ratios, unfolded
 from morphodx.preprocess.priors import WORK_GRID
-from morphodx.preprocess.sampling import on_grid, smoothed
+from morphodx.preprocess.sampling import on_grid, smoothed, voxel_map
 from morphodx.registration.inverse import invert_into
 
 TEMPLATE_GRID = whole_brain_grid(1.5)  # SPM's
@@ -41,17 +41,16 @@ class Transform:
         inverse = unfolded(inverse, _LEAST_INVERSE_RATIO)
         return cls(anatomy.grid, anatomy.template_mm_to_scan_mm, WORK_GRID, field, inverse)
 
-    def into_scan(self, grid: Grid, scan_grid: Grid) -> "Lookup":
-        """Return where the voxels of `grid`, in template space, lie on a grid in the scan's."""
-        field_to_scan_mm = self.template_mm_to_scan_mm @ self.field_grid.vox_to_mm
-        field_to_scan = np.linalg.inv(scan_grid.vox_to_mm) @ field_to_scan_mm
-        return _lookup(grid, self.field_grid.vox_to_mm, self.template_to_aligned, field_to_scan)
+    def into_scan(self, scan_grid: Grid) -> "Way":
+        """Return the way from template space to the voxels of a grid in the scan's."""
+        field_to_scan = voxel_map(self.field_grid, scan_grid, self.template_mm_to_scan_mm)
+        return Way(self.field_grid.vox_to_mm, self.template_to_aligned, field_to_scan)
 
-    def into_template(self, grid: Grid, template_grid: Grid) -> "Lookup":
-        """Return where the voxels of `grid`, in scan space, lie on a grid in the template's."""
+    def into_template(self, template_grid: Grid) -> "Way":
+        """Return the way from scan space to the voxels of a grid in the template's."""
         field_to_scan_mm = self.template_mm_to_scan_mm @ self.field_grid.vox_to_mm
-        field_to_template = np.linalg.inv(template_grid.vox_to_mm) @ self.field_grid.vox_to_mm
-        return _lookup(grid, field_to_scan_mm, self.aligned_to_template, field_to_template)
+        field_to_template = voxel_map(self.field_grid, template_grid, np.eye(4))
+        return Way(field_to_scan_mm, self.aligned_to_template, field_to_template)
 
     def jacobian(self, grid: Grid) -> Floats32:
         """Return the scan's volume for each unit of the template's, affine included, on `grid`."""
@@ -76,7 +75,14 @@ class Lookup:
         return on_grid(stack, self.shifts.shape[1:], self.matrix, self.shifts)
 
 
-def _lookup(grid: Grid, field_to_mm: Floats, field: Floats32, field_to_target: Floats) -> Lookup:
-    to_field = np.linalg.inv(field_to_mm) @ grid.vox_to_mm
-    turned = np.tensordot(field_to_target[:3, :3].astype(np.float32), field, 1)
-    return Lookup(field_to_target @ to_field, on_grid(turned, grid.shape, to_field))
+class Way:
+    """A field, turned to count in the voxels of the grid that it leads to."""
+
+    def __init__(self, field_vox_to_mm: Floats, field: Floats32, field_to_target: Floats) -> None:
+        self._mm_to_field, self._field_to_target = np.linalg.inv(field_vox_to_mm), field_to_target
+        self._shifts = np.tensordot(field_to_target[:3, :3].astype(np.float32), field, 1)
+
+    def of(self, grid: Grid) -> Lookup:
+        """Return where the voxels of `grid` lead."""
+        to_field = self._mm_to_field @ grid.vox_to_mm
+        return Lookup(self._field_to_target @ to_field, on_grid(self._shifts, grid.shape, to_field))

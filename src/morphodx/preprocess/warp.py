@@ -7,9 +7,10 @@ from nibabel.affines import from_matvec
 
 from morphodx.image.volume import Floats, Floats32
 from morphodx.preprocess.bias import estimate_bias
-from morphodx.preprocess.priors import WORK_GRID, Priors
+from morphodx.preprocess.priors import SPACING_MM, WORK_GRID, Priors
 from morphodx.preprocess.sampling import at_points, halved, on_grid
-from morphodx.registration.greedy import Stage, greedy
+from morphodx.registration.greedy import Stage, coarse_to_fine
+from morphodx.registration.pyramid import Level
 
 _STAGES = (Stage(20, 1.5, 0.6), Stage(20, 1.5, 0.5), Stage(14, 1.2, 0.45))  # at 8, 4 and 2 mm
 _TEMPLATE_WHITE = 0.87
@@ -25,11 +26,11 @@ def fit_template(aligned: Floats32, priors: Priors, stages: int = len(_STAGES)) 
     gain = estimate_bias(aligned, priors.grey, priors.white)
     flat = _with_usual_contrast(np.maximum(aligned / gain, 0), priors)
     heads = _pyramid(np.clip(flat, _DARKEST, _BRIGHTEST)[None])
-    field = np.zeros((3, *heads[0].shape[1:]), np.float32)
-    for template, head, stage in zip(_templates(priors), heads, _STAGES[:stages], strict=False):
-        if head is not heads[0]:
-            field = on_grid(2 * field, head.shape[1:], np.diag([0.5, 0.5, 0.5, 1]))
-        field = greedy(template, head[0], field, stage)
+    levels = [
+        Level(np.concatenate(pair), (SPACING_MM * 2 ** (len(_STAGES) - 1 - n),) * 3)
+        for n, pair in enumerate(zip(_templates(priors), heads[:stages], strict=False))
+    ]
+    field = coarse_to_fine(levels, _STAGES[:stages])
     size = 2 ** (len(_STAGES) - stages)
     to_field = from_matvec(np.eye(3) / size, [-_MARGIN_VOXELS / size] * 3)
     return on_grid(size * field, aligned.shape, to_field)

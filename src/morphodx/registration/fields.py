@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from morphodx.image.volume import Floats, Floats32
 from morphodx.registration.inverse import invert_into
+from morphodx.registration.jacobian import jacobian_into
 from morphodx.registration.layout import Layout, checked
 from morphodx.registration.sample import IDENTITY, NO_FIELD, sample_into
 from morphodx.runtime.errors import MorphodxError
@@ -42,11 +43,13 @@ def matrix_field(
     matrix: ArrayLike, shape: Sequence[int], spacing: ArrayLike | None = None
 ) -> Floats32:
     """Return the field of x -> matrix @ x on a grid."""
-    layout = Layout.of(tuple(shape), spacing)
-    ndim = len(shape)
+    sizes = checked("shape", shape)
+    if sizes.ndim != 1 or sizes.dtype.kind not in "iu":
+        raise MorphodxError(f"shape must be two or three whole numbers; got {shape!r}.")
+    layout, ndim = Layout.of(tuple(sizes.tolist()), spacing), len(sizes)
     change = (_checked_matrix(matrix, layout) - np.eye(ndim + 1)) * (*layout.spacing_mm, 1)
     indices = np.indices(layout.shape, np.float32, sparse=True)
-    field = np.empty((*shape, ndim), np.float32)
+    field = layout.zero_field()
     for axis, (*slopes, shift) in enumerate(change[:ndim].tolist()):
         field[..., axis] = sum((s * index for s, index in zip(slopes, indices, strict=True)), shift)
     return field
@@ -80,19 +83,9 @@ def jacobian_determinant(field: ArrayLike, spacing: ArrayLike | None = None) -> 
     Differences are central, and one-sided at the edges.
     """
     layout, stack = _packed("field", field, spacing)
-    # Nothing varies along an axis of length 1, so it leaves the determinant as it is.
-    axes = (0, 1, 2) if stack.shape[1] > 1 else (1, 2)
-    m = [list(np.gradient(component, axis=axes)) for component in stack[-len(axes) :]]
-    for n, row in enumerate(m):
-        row[n] += 1
-
-    def minor(a: int, b: int) -> Floats32:
-        return m[-2][a] * m[-1][b] - m[-2][b] * m[-1][a]
-
-    if len(axes) == 2:
-        return layout.unpack_image(minor(0, 1)[None])
-    ratio = m[0][0] * minor(1, 2) - m[0][1] * minor(0, 2) + m[0][2] * minor(0, 1)
-    return layout.unpack_image(ratio[None])
+    out = np.empty_like(stack[:1])
+    jacobian_into(stack, out)
+    return layout.unpack_image(out)
 
 
 def _packed(name: str, field: ArrayLike, spacing: ArrayLike | None) -> tuple[Layout, Floats32]:

@@ -3,6 +3,7 @@
 Each step is short and smooth, and is composed with the field so far.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numba import uint64
 
 from morphodx.image.smooth import gaussian_taps, smooth_into
 from morphodx.image.volume import Floats32
+from morphodx.registration.pyramid import Level, refine_field
 from morphodx.registration.sample import IDENTITY, sample_into
 from morphodx.runtime.kernels import inlined_kernel, kernel
 
@@ -25,6 +27,18 @@ class Stage(NamedTuple):
     steps: int
     step_sigma: float  # in voxels, as all lengths here
     field_sigma: float
+
+
+def coarse_to_fine(
+    levels: Sequence[Level], stages: Sequence[Stage], *, in_plane: bool = False
+) -> Floats32:
+    """Run `greedy` on each level, which stacks `moving` and `reference`; return the last field."""
+    field = np.zeros((3, *levels[0].stack.shape[1:]), np.float32)
+    for n, (level, stage) in enumerate(zip(levels, stages, strict=True)):
+        if n:
+            field = refine_field(field, levels[n - 1], level)
+        field = greedy(level.stack[:2], level.stack[2], field, stage, in_plane=in_plane)
+    return field
 
 
 def greedy(

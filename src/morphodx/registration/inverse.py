@@ -4,9 +4,8 @@ import numpy as np
 from numba import uint64
 
 from morphodx.image.volume import Floats32
+from morphodx.registration.jacobian import Triple
 from morphodx.runtime.kernels import inlined_kernel, kernel
-
-Triple = tuple[float, float, float]
 
 _TOLERANCE_VOXELS = 1e-3
 # A Newton step this short lands so close that checking it would be wasted.

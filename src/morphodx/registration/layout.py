@@ -31,7 +31,7 @@ class Layout:
     @classmethod
     def of(cls, shape: tuple[int, ...], spacing: ArrayLike | None) -> "Layout":
         ndim = len(shape)
-        if ndim not in (2, 3) or sorted(shape)[-2] < 2 or 0 in shape:
+        if ndim not in (2, 3) or sorted(shape)[-2] < 2 or min(shape) < 1:
             raise MorphodxError(
                 "Registration takes 2D or 3D images with at least two axes longer than 1; "
                 f"got shape {shape}."
@@ -86,9 +86,13 @@ class Layout:
             np.divide(field_mm[..., axis].transpose(self.axes), self.spacing_mm[axis], out=channel)
         return stack
 
+    def zero_field(self) -> Floats32:
+        """Each component lies in one run of memory, where it is quickest to fill and to read."""
+        return np.moveaxis(np.zeros((len(self.axes), *self.shape), np.float32), 0, -1)
+
     def unpack_field(self, stack: Floats32) -> Floats32:
         """Return the field in mm. A component that the stack lacks is zero."""
-        field_mm = np.zeros((*self.shape, len(self.axes)), np.float32)
+        field_mm = self.zero_field()
         for channel, axis in zip(stack[::-1], self.axes[::-1], strict=False):
             component = field_mm[..., axis].transpose(self.axes)
             np.multiply(channel.reshape(component.shape), self.spacing_mm[axis], out=component)
@@ -97,7 +101,10 @@ class Layout:
 
 def checked(name: str, values: ArrayLike) -> NDArray[Any]:
     """Return `values` as an array of finite real numbers. Kernels would index memory with a NaN."""
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise MorphodxError(f"{name} must be an array, with rows of one length.") from error
     if array.dtype.kind not in "biuf":
         raise MorphodxError(f"{name} must hold real numbers; got {array.dtype}.")
     if not np.isfinite(array).all():

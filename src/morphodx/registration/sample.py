@@ -82,3 +82,30 @@ def sample_into(source: Floats32, matrix: Floats32, field: Floats32, out: Floats
                         if plane:
                             value = out[c, i, j, k] + fractions[0, k] * (value - out[c, i, j, k])
                         out[c, i, j, k] = value
+
+
+@kernel
+def blank_outside(sizes: Floats32, matrix: Floats32, field: Floats32, out: Floats32) -> int:
+    """Zero what `sample_into` took from past the edge of a source, and count the other voxels.
+
+    `out` is one channel. A source's voxel reaches half a step past its centre, as in `resample`.
+    """
+    ni, nj, nk = out.shape
+    inside, zeros = np.empty(nk, np.int32), np.zeros(nk, np.float32)
+    shifts = field.reshape(field.size) if len(field) else zeros
+    half, count = np.float32(0.5), 0
+    for i in range(ni):
+        for j in range(nj):
+            for k in range(nk):
+                inside[k] = 1
+            for axis in range(3):
+                start = np.float32(matrix[axis, 0] * i + matrix[axis, 1] * j + matrix[axis, 3])
+                step, far = matrix[axis, 2], sizes[axis] - half
+                row = ((axis * ni + i) * nj + j) * nk if len(field) else 0
+                for k in range(nk):
+                    position = start + step * np.float32(np.int32(k)) + shifts[uint64(row + k)]
+                    inside[k] &= (position >= -half) & (position <= far)
+            for k in range(nk):
+                count += inside[k]
+                out[i, j, k] = out[i, j, k] if inside[k] else zeros[k]
+    return count
