@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from morphodx import MorphodxError
 from morphodx.stats import label_clusters
 
 
@@ -20,3 +21,20 @@ def test_a_corner_does_not_join():
     assert not label_clusters(signed, voxel_mm3=1).any()
     signed[0, 0, 0] = signed[1, 1, 1] = 1
     assert label_clusters(signed, voxel_mm3=1).max() == 2
+
+
+def test_a_list_serves_as_a_map():
+    assert label_clusters([1, 0, -2, -2], voxel_mm3=1).tolist() == [2, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        *({"signed": each} for each in (None, "t.nii", 3, [[1], [1, 2]], [1j])),
+        *({"voxel_mm3": each} for each in (None, (2, 2, 2), -8)),
+        {"min_mm3": "large"},
+    ],
+)
+def test_a_wrong_argument_is_named(wrong):
+    with pytest.raises(MorphodxError, match=f"{next(iter(wrong))} must be"):
+        label_clusters(**{"signed": np.ones((2, 3)), "voxel_mm3": 8} | wrong)

@@ -4,7 +4,7 @@ from scipy import stats
 
 from morphodx import MorphodxError
 from morphodx.runtime.workers import Workers
-from morphodx.stats import two_sample
+from morphodx.stats import Design, two_sample, two_sample_by_strips
 
 both_tests = pytest.mark.parametrize("equal_variance", [True, False])
 
@@ -123,3 +123,49 @@ def test_bad_covariates_are_refused(rng, covariates, message):
 def test_bad_arrays_are_refused(b):
     with pytest.raises(MorphodxError, match="a and b must"):
         two_sample(np.ones((3, 2)), b)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        *({"a": each} for each in (None, "maps.nii", [[1], [1, 2]], [["x", "y"]] * 3)),
+        *({"permutations": each} for each in (-1, 2.5, "many")),
+        {"seed": -1},
+        {"equal_variance": "no"},
+        {"workers": 2},
+    ],
+)
+def test_a_wrong_argument_is_named(wrong):
+    with pytest.raises(MorphodxError, match=rf"^(Unknown )?{next(iter(wrong))} "):
+        two_sample(**{"a": np.eye(3), "b": np.eye(3)} | wrong)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "message"),
+    [
+        ({"read": np.ones((6, 4))}, "read must be a function"),
+        ({"read": lambda *_: None}, "read returns must be numbers"),
+        ({"read": lambda *_: np.eye(6)[:, :3]}, r"must give .*\(6, 4\); got \(6, 3\)"),
+        ({"columns": None}, "columns must be a whole number"),
+        ({"design": np.arange(6) < 3}, "design must be a Design"),
+    ],
+)
+def test_strips_name_a_wrong_argument(wrong, message):
+    right = {
+        "read": lambda start, stop: np.eye(6)[:, start:stop],
+        "columns": 4,
+        "design": Design(np.arange(6) < 3, None, True),
+    }
+    with pytest.raises(MorphodxError, match=message):
+        two_sample_by_strips(**right | wrong, permutations=5, seed=0)
+
+
+def test_a_design_takes_ones_and_zeros_but_no_other_groups(rng):
+    values, design = rng.normal(size=(6, 4)), Design([1, 1, 1, 0, 0, 0], None, True)
+
+    test = two_sample_by_strips(lambda start, stop: values[:, start:stop], 4, design, 0, 0)
+
+    np.testing.assert_allclose(test.t, stats.ttest_ind(values[:3], values[3:]).statistic)
+    for groups in ([1, 1, 2, 2], [True] * 4):
+        with pytest.raises(MorphodxError, match="in_a must be"):
+            Design(groups, None, True)

@@ -1,13 +1,18 @@
 """Connected sets of significant voxels."""
 
-from typing import Any
+import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from morphodx.runtime.settings import Number
+from morphodx.stats.arrays import as_numbers
+
+_VOLUME = Number(float, 0, math.inf)
 
 
 def label_clusters(
-    signed: NDArray[Any], *, voxel_mm3: float, min_mm3: float = 0.0
+    signed: ArrayLike, *, voxel_mm3: float, min_mm3: float = 0.0
 ) -> NDArray[np.int32]:
     """Number the clusters of a map that is 0 wherever it is not significant, largest first.
 
@@ -15,6 +20,8 @@ def label_clusters(
     """
     from scipy import ndimage  # here, as `two_sample` does not need it
 
+    signed = as_numbers("signed", signed)
+    voxel_mm3, min_mm3 = _VOLUME.check("voxel_mm3", voxel_mm3), _VOLUME.check("min_mm3", min_mm3)
     neighbours = ndimage.generate_binary_structure(signed.ndim, 2)
     negative, count = ndimage.label(signed < 0, neighbours)
     positive, _ = ndimage.label(signed > 0, neighbours)

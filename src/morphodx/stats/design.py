@@ -1,14 +1,11 @@
 """The linear model of two groups and their covariates, for many orderings of the people at once."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from morphodx.runtime.errors import MorphodxError
-
-Floats = NDArray[np.float64]
-Array = NDArray[Any]
+from morphodx.runtime.settings import Flag
+from morphodx.stats.arrays import Array, Floats, as_numbers
 
 _ROUNDING = 1e-10
 
@@ -20,10 +17,12 @@ class Design:
     Permuting the weights permutes the people, so all permutations are one matrix product.
     """
 
-    def __init__(
-        self, in_a: NDArray[np.bool_], covariates: ArrayLike | None, equal_variance: bool
-    ) -> None:
-        self.equal_variance = equal_variance
+    def __init__(self, in_a: ArrayLike, covariates: ArrayLike | None, equal_variance: bool) -> None:
+        in_a = as_numbers("in_a", in_a)
+        if in_a.ndim != 1 or set(in_a.tolist()) != {False, True}:
+            raise MorphodxError("in_a must be True or False for each person, with some of both.")
+        in_a = in_a.astype(bool)
+        self.equal_variance = equal_variance = Flag().check("equal_variance", equal_variance)
         self._nuisance = _orthonormal(_checked(covariates, len(in_a)))
         groups = np.array([in_a, ~in_a], float)
         self._sizes = groups.sum(axis=1)
@@ -123,12 +122,7 @@ class Design:
 def _checked(covariates: ArrayLike | None, people: int) -> Floats:
     if covariates is None:
         return np.empty((people, 0))
-    try:
-        values = np.asarray(covariates, np.float64)
-    except (TypeError, ValueError) as error:
-        raise MorphodxError(
-            "covariates must be numbers, with none missing. Code a category as 0 and 1."
-        ) from error
+    values = as_numbers("covariates", covariates, " Code a category as 0 and 1.").astype(float)
     if values.ndim not in (1, 2) or len(values) != people:
         raise MorphodxError(
             f"covariates must have a row for each of the {people} people, those of a first; "

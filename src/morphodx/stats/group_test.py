@@ -1,5 +1,6 @@
 """Compare two groups of people in many columns at once."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,10 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
-from morphodx.runtime.errors import MorphodxError
+from morphodx.runtime.errors import MorphodxError, described
+from morphodx.runtime.settings import Number
 from morphodx.runtime.workers import Workers
-from morphodx.stats.design import Array, Design, Floats
+from morphodx.stats.arrays import Array, Floats, as_numbers
+from morphodx.stats.design import Design
 
+_WHOLE = Number(int, 0, math.inf)
 _STRIP_COLUMNS = 8192  # read at once, by one worker
 _STRIP_VALUES = 8_000_000  # but fewer columns of a large cohort
 _TILE_COLUMNS = 1024  # a tile's products stay in the processor's cache
@@ -44,7 +48,7 @@ def two_sample(
     The test is Student's, or Welch's without `equal_variance`. `covariates` has a row for each
     person, those of a first. By default all cores work.
     """
-    a, b = np.asarray(a), np.asarray(b)
+    a, b = as_numbers("a", a), as_numbers("b", b)
     if a.ndim != 2 or a.shape[1:] != b.shape[1:] or min(len(a), len(b)) < 2:
         raise MorphodxError(
             "a and b must be (people, columns) with the same columns and two people or more; "
@@ -67,8 +71,16 @@ def two_sample_by_strips(
     workers: Workers | None = None,
 ) -> GroupTest:
     """Test columns that need not fit in memory. `read(start, stop)` gives (people, those)."""
-    if permutations < 0:
-        raise MorphodxError(f"permutations must be 0 or more; got {permutations}.")
+    columns, seed = _WHOLE.check("columns", columns), _WHOLE.check("seed", seed)
+    permutations = _WHOLE.check("permutations", permutations)
+    workers = Workers() if workers is None else workers
+    for name, value, is_right, wanted in (
+        ("read", read, callable(read), "a function of (start, stop)"),
+        ("design", design, isinstance(design, Design), "a Design"),
+        ("workers", workers, isinstance(workers, Workers), "a Workers"),
+    ):
+        if not is_right:
+            raise MorphodxError(f"{name} must be {wanted}; got {described(value)}.")
     weights = design.weights.astype(np.float32)
     people = np.arange(weights.shape[1])
     orders = np.random.default_rng(seed).permuted(np.tile(people, (permutations, 1)), axis=1)
@@ -82,7 +94,12 @@ def two_sample_by_strips(
     )
 
     def test_strip(start: int) -> Floats:
-        strip = read(start, min(start + width, columns))
+        stop = min(start + width, columns)
+        strip = as_numbers("What read returns", read(start, stop))
+        if strip.shape != (shape := (len(people), stop - start)):
+            raise MorphodxError(
+                f"read({start}, {stop}) must give (people, columns) = {shape}; got {strip.shape}."
+            )
         largest = np.zeros(permutations)
         for left in range(0, strip.shape[1], _TILE_COLUMNS):
             residuals, lengths = design.residuals(strip[:, left : left + _TILE_COLUMNS])
@@ -99,7 +116,7 @@ def two_sample_by_strips(
     starts = range(0, columns, width)
     largest = np.zeros(permutations)
     for of_strip in (
-        (workers or Workers()).map(test_strip, starts, title="Testing voxels", local=True)
+        workers.map(test_strip, starts, title="Testing voxels", local=True)
         if len(starts) > 1
         else map(test_strip, starts)  # starting threads would take longer than a small test
     ):
