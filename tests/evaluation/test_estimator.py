@@ -113,3 +113,12 @@ def test_a_search_of_the_users_own_never_parts_a_person(simulate, cv, wrap):
     assert len(nearest) == 4 * getattr(cv, "n_splits", cv or 5)
     assert min(nearest) > 0.5  # a person's two scans lie about 0.03 apart
     assert search.cv is cv
+
+
+def test_a_search_by_groups_runs_where_everyone_has_one_scan(simulate):
+    cohort = simulate(effect=1)
+    search = GridSearchCV(LogisticRegression(), {"C": [1, 10]}, cv=GroupKFold(3))
+
+    (outcome,) = run(cohort.samples, cohort.source, (Pca(),), search)
+
+    assert outcome.metrics["auc"].mean > 0.9

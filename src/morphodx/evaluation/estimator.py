@@ -42,8 +42,7 @@ def _fit(name: str, stage: Stage, estimator: Any, split: Split) -> Prediction:
     seed = int(np.random.default_rng(split.seed).integers(2**31))
     try:
         model = _unfitted_copy(estimator, seed)
-        if len(np.unique(split.people)) < len(split.people):
-            _group_by_person(model, split)
+        _group_by_person(model, split)
         model.fit(train, split.labels.copy())
         predicted = np.asarray(model.predict(test.copy()))
         if predicted.shape != (len(test),) or not np.isin(predicted, split.labels).all():
@@ -85,10 +84,12 @@ def _group_by_person(model: Any, split: Split) -> None:
     from sklearn.pipeline import Pipeline
 
     own = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    can_part = len(np.unique(split.people)) < len(split.people)
+    wants_groups = hasattr(own.get("cv"), "set_split_request")  # as `GroupKFold` does
     if isinstance(model, Pipeline):
         for _, step in model.steps:
             _group_by_person(step, split)
-    elif "cv" in own and not isinstance(own["cv"], str):
+    elif (can_part or wants_groups) and "cv" in own and not isinstance(own["cv"], str):
         asked = check_cv(own["cv"]).get_n_splits(split.labels, split.labels, split.people)
         smallest = people_by_class(split.labels, split.people, split.classes)[1].sum(axis=0).min()
         held = split.deal(max(min(asked, smallest), 2))
