@@ -8,8 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
-from morphodx.evaluation import classifiers
-from morphodx.evaluation.classifiers import CLASSIFIERS
+from morphodx.evaluation.classifiers import CLASSIFIERS, Classifier
 from morphodx.learn import GEPSVM, LeastSquaresTwinSVM, TwinSVM
 from morphodx.runtime.errors import MorphodxError
 
@@ -18,7 +17,7 @@ every_step = pytest.mark.parametrize("name", CLASSIFIERS)
 
 @pytest.fixture
 def exact(monkeypatch):
-    monkeypatch.setattr(classifiers, "TOLERANCE", 1e-9)
+    monkeypatch.setattr(Classifier, "tolerance", 1e-9)
 
 
 def problem(rng, columns=25, people=60, shift=0.8):
@@ -72,6 +71,22 @@ def test_adaboost_stops_at_a_perfect_stump_and_cuts_midway():
     decisions = step.decide(train, positive, np.array([[9, 3.9], [9, 4.1]]), step.candidates)
 
     assert decisions.tolist() == [[-1, 1]]
+
+
+@pytest.mark.parametrize("decimals", [8, 0])
+def test_adaboost_is_moved_by_neither_rounding_nor_a_columns_sign(decimals, rng):
+    # Few people give many equal stumps, and small errors, which magnify any drift in the weights.
+    step, positive = CLASSIFIERS["adaboost"], np.arange(20) % 2 == 1
+    for _ in range(50):
+        rows = rng.normal(size=(40, 12)).round(decimals)
+        rows[:20, 0] += positive
+        moved = rows * rng.normal(1, 1e-8, rows.shape)
+        if decimals:  # whole numbers often lie midway, where a sign must decide
+            moved *= rng.choice([-1, 1], 12)
+
+        first, second = (step.decide(v[:20], positive, v, step.candidates) for v in (rows, moved))
+
+        np.testing.assert_allclose(first, second, atol=1e-9)
 
 
 def test_naive_bayes_equals_scikit_learns(rng):

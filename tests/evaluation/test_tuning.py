@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 
 from morphodx.evaluation import Chain, classifiers, evaluate, make_folds, make_pipelines
 from morphodx.evaluation.calibration import fit_calibration
-from morphodx.evaluation.schemes import contests, worst_contest
 from morphodx.learn import GEPSVM, TwinSVM
+from morphodx.learn.schemes import contests, worst_contest
 from morphodx.runtime.workers import Workers
 
 
@@ -69,7 +69,7 @@ def test_the_gram_route_predicts_as_a_plain_scikit_learn_pipeline(
         expected[split.test] = plain_tuned_scores(cohort, split, name)
 
     usual = evaluate(cohort.samples, folds, pipelines, Workers(1))[f"field+pca+{name}"]
-    monkeypatch.setattr(classifiers, "TOLERANCE", 1e-8)
+    monkeypatch.setattr(classifiers.Classifier, "tolerance", 1e-8)
     exact = evaluate(cohort.samples, folds, pipelines, Workers(1))[f"field+pca+{name}"]
 
     np.testing.assert_array_equal(usual.predicted[0], expected > 0)
@@ -90,7 +90,7 @@ def test_no_classifier_falls_back_on_the_larger_class_in_many_dimensions(simulat
 
 def test_each_scheme_calls_the_class_that_its_rule_gives(rng):
     def called(scheme, decisions):
-        return worst_contest(decisions[:, None], contests(scheme, 4).T).argmax(axis=1)
+        return worst_contest(decisions, contests(scheme, 4)).argmax(axis=1)
 
     rest, tree, strength = rng.normal(size=(3, 200, 4))
     pairs = np.array([strength[:, b] - strength[:, a] for a, b in combinations(range(4), 2)]).T

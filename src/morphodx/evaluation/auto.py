@@ -12,10 +12,10 @@ from morphodx.evaluation.auto_process import Process, fit_process, leave_people_
 from morphodx.evaluation.calibration import Calibration, fit_calibration
 from morphodx.evaluation.folds import Split
 from morphodx.evaluation.pipeline import Pipeline, Prediction
-from morphodx.evaluation.schemes import contests, worst_contest
 from morphodx.evaluation.source import Source
 from morphodx.evaluation.weights import Weights
 from morphodx.learn.arrays import Floats
+from morphodx.learn.schemes import contests, worst_contest
 from morphodx.runtime.settings import Step
 from morphodx.runtime.workers import Workers
 
@@ -42,7 +42,9 @@ class _Fit:
     held_out: Floats  # the training scans' decisions, had their person been left out
 
     def calibration(self, split: Split) -> Calibration:
-        return fit_calibration(_scores(self.held_out, self.sides), split.labels, split.classes)
+        return fit_calibration(
+            worst_contest(self.held_out, self.sides), split.labels, split.classes
+        )
 
 
 def _regress(kernels: FoldKernels, split: Split, codes: Floats, design: Floats) -> Process:
@@ -90,13 +92,9 @@ def _design(split: Split) -> tuple[Floats, Floats]:
     return np.hstack([ones, confounds]) @ to_design, to_design
 
 
-def _scores(decisions: Floats, sides: Floats) -> Floats:
-    return worst_contest(decisions[:, None], sides.T)
-
-
 def _predict(cohort: Kernels, split: Split) -> Prediction:
     fit = _fit(cohort, split)
-    train, test = np.split(_scores(fit.decisions, fit.sides), [len(split.train)])
+    train, test = np.split(worst_contest(fit.decisions, fit.sides), [len(split.train)])
     return Prediction(
         test,
         predicted=test.argmax(axis=1),
@@ -109,7 +107,7 @@ def _rank(cohort: Kernels, split: Split) -> Floats:
     count = len(split.train)
     if split.classes > 2 or split.confounds is not None:
         fit = _fit(cohort, split)
-        return _scores(fit.decisions[count:], fit.sides)
+        return worst_contest(fit.decisions[count:], fit.sides)
     # What follows the regression then only shifts and stretches its one output.
     kernels, codes = FoldKernels(cohort, split), class_codes(split.labels, split.classes)
     process = _regress(kernels, split, codes, np.ones((count, 1)))

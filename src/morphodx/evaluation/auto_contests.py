@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from morphodx.evaluation.schemes import contests
 from morphodx.learn.arrays import Floats, Indices
+from morphodx.learn.schemes import contests
 
 # An axis that held-out scans do not bear out keeps this sliver of its direction, never the reverse.
 _LEAST_CORRELATION = 0.01

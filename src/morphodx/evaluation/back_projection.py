@@ -10,12 +10,12 @@ from morphodx.evaluation.features import Features
 from morphodx.evaluation.folds import Split
 from morphodx.evaluation.matrix import Matrix
 from morphodx.evaluation.predictors import IMAGE_SCALE, predictor_scales
-from morphodx.evaluation.schemes import contests
 from morphodx.evaluation.source import Source
 from morphodx.evaluation.transforms import Transform
 from morphodx.evaluation.tuning import Stage, Tuning, past_predictors, tune
 from morphodx.evaluation.weights import PLANES_PER_CONTEST, Weights, contest_values
 from morphodx.learn.arrays import Floats
+from morphodx.learn.schemes import contests
 
 
 def why_no_weights(transforms: tuple[Transform, ...], classifier: Any) -> str | None:

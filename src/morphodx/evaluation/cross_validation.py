@@ -24,7 +24,7 @@ from morphodx.evaluation.outcome import Estimate, Outcome
 from morphodx.evaluation.pipeline import Choices, Pipeline, Prediction
 from morphodx.evaluation.threads import quicker_workers
 from morphodx.learn.arrays import Floats, Indices
-from morphodx.learn.pairs import class_pairs
+from morphodx.learn.schemes import class_pairs
 from morphodx.runtime.errors import MorphodxError
 from morphodx.runtime.workers import Workers
 

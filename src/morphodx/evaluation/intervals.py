@@ -75,8 +75,8 @@ def resample(samples: Samples, fold: Indices, seed: int) -> Resamples:
     """Draw the people who were ever tested, each from among those who have the same labels."""
     rng = np.random.default_rng((seed, 2))
     tested = (fold >= 0).any(axis=0)
-    labels, people = np.asarray(samples.labels)[tested], np.asarray(samples.people)[tested]
-    person, has_class = people_by_class(labels, people, len(samples.classes))
+    drawn = scans_of(samples, np.flatnonzero(tested))
+    person, has_class = people_by_class(drawn.labels, drawn.people, len(samples.classes))
     kinds, kind = np.unique(has_class, axis=0, return_inverse=True)
     counts = np.empty((DRAWS, len(has_class)))
     for alike in kind.ravel() == np.arange(len(kinds))[:, None]:
@@ -92,6 +92,17 @@ def measure(
     labels: Indices, fold: Indices, predicted: Indices, scores: Floats, resamples: Resamples
 ) -> tuple[dict[str, Spread], dict[int, dict[str, Spread]]]:
     """Return every metric, and the one-against-rest metrics of each scored class."""
+    metrics, by_class = _measure_calls(labels, fold, predicted, scores, resamples)
+    for c, auc in _measure_ranks(labels, fold, scores, resamples).items():
+        by_class[c]["auc"] = auc
+    metrics["auc"] = Spread.mean_of([each["auc"] for each in by_class.values()])
+    return {name: metrics[name] for name in METRICS}, by_class
+
+
+def _measure_calls(
+    labels: Indices, fold: Indices, predicted: Indices, scores: Floats, resamples: Resamples
+) -> tuple[dict[str, Spread], dict[int, dict[str, Spread]]]:
+    """Return what `measure` does, but for the AUC."""
     identity, tested = np.eye(scores.shape[-1]), fold >= 0
     true, called = identity[labels], identity[predicted] * tested[..., None]
     observed, observed_by_class = confusion_metrics(np.moveaxis(true.T @ called, 0, -1))
@@ -119,16 +130,21 @@ def measure(
             name: spread(values[c], drawn_by_class[name][c], pooled_by_class[name][c])
             for name, values in observed_by_class.items()
         }
-        | {
-            "auc": Spread(np.full(len(fold), 0.5), np.full(DRAWS, 0.5))
-            if blind
-            else measure_auc(labels, c, fold, scores[..., c], resamples)
-        }
         for c in scored_classes(len(identity))
     }
-    for name in (*observed_by_class, "auc"):
+    for name in observed_by_class:
         metrics[name] = Spread.mean_of([each[name] for each in by_class.values()])
-    return {name: metrics[name] for name in METRICS}, by_class
+    return metrics, by_class
+
+
+def _measure_ranks(
+    labels: Indices, fold: Indices, scores: Floats, resamples: Resamples
+) -> dict[int, Spread]:
+    """Return the AUC of each scored class against the rest."""
+    classes = scored_classes(scores.shape[-1])
+    if _is_blind(fold, scores):
+        return dict.fromkeys(classes, Spread(np.full(len(fold), 0.5), np.full(DRAWS, 0.5)))
+    return {c: measure_auc(labels, c, fold, scores[..., c], resamples) for c in classes}
 
 
 def paired_difference(
@@ -141,10 +157,13 @@ def paired_difference(
         raise ValueError("A paired difference needs two outcomes from the same folds.")
     samples = scans_of(samples, slice(outcome_a.fold.shape[1]))
     labels, resamples = samples.labels, resample(samples, outcome_a.fold, seed)
-    a, b = (
-        measure(labels, each.fold, each.predicted, each.scores, resamples)[0][metric]
-        for each in (outcome_a, outcome_b)
-    )
+
+    def spread(of: Outcome) -> Spread:
+        if metric == "auc":
+            return Spread.mean_of([*_measure_ranks(labels, of.fold, of.scores, resamples).values()])
+        return _measure_calls(labels, of.fold, of.predicted, of.scores, resamples)[0][metric]
+
+    a, b = spread(outcome_a), spread(outcome_b)
     limit = 2.0 if metric == "kappa" else 1.0
     return Spread(a.repeats - b.repeats, a.draws - b.draws).estimate(
         widening(outcome_a.fold), -limit, limit
@@ -205,11 +224,11 @@ def _drawn_confusion(cells: Floats, resamples: Resamples) -> Floats:
 
 def _is_blind(fold: Indices, scores: Floats) -> bool:
     """Say whether every model gave all its test scans the same scores, as it would anyone."""
-    return not any(
-        np.ptp(values[folds == k], axis=0).any()
-        for folds, values in zip(fold, scores, strict=True)
-        for k in range(folds.max() + 1)
-    )
+    repeat, scan = np.nonzero(fold >= 0)
+    model, given = repeat * (fold.max() + 1) + fold[repeat, scan], scores[repeat, scan]
+    one_of_each = np.empty((model.max() + 1, scores.shape[-1]))
+    one_of_each[model] = given
+    return bool((one_of_each[model] == given).all())
 
 
 def measure_auc(

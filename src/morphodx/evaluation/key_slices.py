@@ -12,7 +12,7 @@ from morphodx.evaluation.matrix import AdjustedMatrix, Matrix
 from morphodx.evaluation.pipeline import Choices
 from morphodx.evaluation.source import Source, gram_bytes
 from morphodx.learn.arrays import Floats, Indices
-from morphodx.learn.pairs import class_pairs
+from morphodx.learn.schemes import contests
 from morphodx.runtime.errors import Unavailable
 from morphodx.runtime.workers import Workers
 
@@ -27,16 +27,15 @@ def inter_class_variance(grams: Floats, labels: Indices, split: Split | None = N
     contrasts = _contrasts(labels)
     if split is not None and (adjusted := adjustment(split)) is not None:
         contrasts[:, split.order] = adjusted.unadjusted(contrasts[:, split.order])
-    return sum((contrast @ grams @ contrast for contrast in contrasts), np.zeros(len(grams)))
+    products = grams.reshape(-1, len(labels)) @ contrasts.T  # one product for all the slices
+    return products.reshape(len(grams), -1) @ contrasts.T.ravel()
 
 
 def _contrasts(labels: Indices) -> Floats:
     """Return (pairs of classes, scans): the sums of scans that give each difference of means."""
-    members = np.asarray(labels) == np.arange(np.max(labels) + 1)[:, None]
-    members = members[members.any(axis=1)]
-    means = members / members.sum(axis=1, keepdims=True)
-    contrasts = [means[second] - means[first] for first, second in class_pairs(len(means))]
-    return np.reshape(contrasts, (-1, len(labels)))
+    sizes = np.bincount(labels[labels >= 0])
+    present = sizes.nonzero()[0][:, None]
+    return contests("pairs", len(present)) @ ((labels == present) / sizes[present])
 
 
 class KeySlices:
@@ -91,9 +90,8 @@ class KeySlices:
         grams = self._sums.get(chosen.tobytes())
         if grams is None:
             blocks, groups, scans, _ = self._block_grams.shape
-            grams = (chosen @ self._block_grams.reshape(blocks, groups, -1)).reshape(
-                -1, scans, scans
-            )
+            flat = self._block_grams.reshape(blocks, groups, -1)
+            grams = (chosen @ flat).reshape(blocks, scans, scans)
             if (len(self._sums) + 1) * grams.nbytes <= _KEPT_BYTES:
                 self._sums[chosen.tobytes()] = grams
         return grams

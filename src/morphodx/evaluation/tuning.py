@@ -11,8 +11,8 @@ from morphodx.evaluation.classifiers import Classifier, Settings
 from morphodx.evaluation.features import Features
 from morphodx.evaluation.folds import Split
 from morphodx.evaluation.pipeline import Prediction
-from morphodx.evaluation.schemes import contests, worst_contest
 from morphodx.learn.arrays import Floats, Indices, compiled
+from morphodx.learn.schemes import contests, worst_contest
 
 Stage = Callable[[Split], Features]
 
@@ -47,7 +47,7 @@ def tune(stage: Stage, classifier: Classifier, split: Split) -> Tuning:
 
     thresholds, scales = np.empty((2, len(held_out), len(sides)))
     best = _choose(held_out, np.asarray(split.labels, np.intp), sides, thresholds, scales)
-    scores = worst_contest(held_out[best, :, None], sides.T)
+    scores = worst_contest(held_out[best], sides)
     return Tuning(
         {name: values[best : best + 1] for name, values in candidates.items()},
         None if trends is None else trends[best],
@@ -65,7 +65,7 @@ def tune_and_predict(stage: Stage, classifier: Classifier, split: Split) -> Pred
     if tuning.trends is not None:
         decisions = decisions - np.asarray(split.confounds) @ tuning.trends
     decisions = (decisions - tuning.thresholds) / tuning.scales
-    scores = worst_contest(decisions[:, None], sides.T)
+    scores = worst_contest(decisions, sides)
     chosen = {name: float(values[0]) for name, values in tuning.settings.items()}
     if "components" in chosen:
         chosen["components"] = int(min(chosen["components"], features.rows.shape[1]))

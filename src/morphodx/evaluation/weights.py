@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from morphodx.evaluation.calibration import Calibration
 from morphodx.evaluation.pipeline import Prediction
-from morphodx.evaluation.schemes import worst_contest
 from morphodx.learn.arrays import Floats
+from morphodx.learn.schemes import worst_contest
 
 PLANES_PER_CONTEST = {"linear": 1, "nearer-plane": 2}
 ARRAYS = ("planes", "covariate_planes", "offsets", "thresholds", "gains", "trends", "sides")
@@ -56,7 +56,7 @@ class Weights:
         heights = rows @ self.planes.T + covariates @ self.covariate_planes.T + self.offsets
         values = contest_values(self.head, heights)
         decisions = (values - self.thresholds) * self.gains - covariates @ self.trends.T
-        scores = worst_contest(decisions[:, None], self.sides.T)
+        scores = worst_contest(decisions, self.sides)
         return Prediction(
             scores,
             predicted=scores.argmax(axis=1),

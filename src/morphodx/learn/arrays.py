@@ -24,9 +24,11 @@ compiled = cached_njit(**_OPTIONS)
 # For what only compiled code calls: it compiles sooner without a Python entry point.
 _INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 inner = numba.njit(**_INNER_OPTIONS)
+# A row of a small cohort is so short that a call would cost as much as its loop.
+_inlined = numba.njit(forceinline=True, **_INNER_OPTIONS)
 
 
-@inner
+@_inlined
 def dot(a: Floats, b: Floats) -> float:
     """Return the inner product over the length of `a`."""
     total = 0.0
@@ -35,7 +37,7 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@inner
+@_inlined
 def add(target: Floats, factor: float, source: Floats) -> None:
     """Add a multiple of `source` over the length of `target`."""
     for j in range(len(target)):

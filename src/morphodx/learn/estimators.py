@@ -133,10 +133,8 @@ class TwinSVM(NearerPlane):
         self.tol = tol
 
     def _solve(self, rows: Floats, positive: Bools, *, columns: Indices, ridges: Floats) -> Floats:
-        penalties, tolerance = (
-            np.array([positive_number("C", self.C)]),
-            positive_number("tol", self.tol),
-        )
+        penalties = np.array([positive_number("C", self.C)])
+        tolerance = positive_number("tol", self.tol)
         planes = fit_planes(
             rows, positive, columns=columns, ridges=ridges, penalties=penalties, tolerance=tolerance
         )

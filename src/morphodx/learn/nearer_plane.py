@@ -1,7 +1,7 @@
 """What GEPSVM and the twin SVMs share as scikit-learn estimators."""
 
 from numbers import Integral, Real
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from morphodx.learn.arrays import Bools, Floats, Indices
+from morphodx.learn.arrays import Bools, Floats, Indices, compiled
 from morphodx.learn.kernels import Kernel, KernelMap, total_variance
-from morphodx.learn.pairs import class_pairs, class_scores
 from morphodx.learn.planes import nearer_plane
+from morphodx.learn.schemes import class_pairs, contests, worst_contest
 
 # A sigmoid kernel is indefinite, and so gives no distance to a plane.
 KERNELS = ("linear", "rbf", "poly")
@@ -34,25 +34,17 @@ class NearerPlane(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the planes to samples `X` (samples, features) with labels `y`."""
         self._kernel = self._checked_kernel()
-        # On a few hundred samples scikit-learn's checks take longer than the fit.
-        plain = _needs_no_check(X, y)
-        rows, y = validate_data(self, X, y, dtype=np.float64, skip_check_array=plain)
-        if not plain:
-            check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        for name in ("coef_", "dual_coef_", "feature_names_in_"):
+            self.__dict__.pop(name, None)  # an earlier fit's, which this one may not replace
+        rows, y = self._checked_samples(X, y)
+        self.classes_ = np.unique(y)
         if len(self.classes_) < 2:
             raise ValueError(f"y must hold two classes or more; got one class, {self.classes_[0]}.")
 
-        self._mean = rows.mean(axis=0)
-        rows = rows - self._mean
-        self._scale = _scale(rows, by_range=self.rescale)
-        rows /= self._scale
-        problems = [
-            ((labels == negative) | (labels == positive), labels == positive)
-            for negative, positive in class_pairs(len(self.classes_))
-        ]
-        for name in ("coef_", "dual_coef_"):
-            self.__dict__.pop(name, None)  # left by a fit with another kernel
+        rows = rows.copy()
+        self._mean, self._scale = _standardise(rows, bool(self.rescale))
+        members = [y == each for each in self.classes_]
+        problems = [(members[a] | members[b], members[b]) for a, b in class_pairs(len(members))]
         if self.kernel == "linear":
             self._fit_linear(rows, problems)
         else:
@@ -71,6 +63,15 @@ class NearerPlane(ClassifierMixin, BaseEstimator):
         """Return the class of each sample."""
         winners = self._scores(X).argmax(axis=1)
         return self.classes_[winners]
+
+    def _checked_samples(self, X: Any, y: Any) -> tuple[Floats, NDArray]:
+        # On a few hundred samples scikit-learn's checks take longer than the fit.
+        if _needs_no_check(X, y):
+            self.n_features_in_ = X.shape[1]
+        else:
+            X, y = validate_data(self, X, y, dtype=np.float64)
+            check_classification_targets(y)
+        return X, y
 
     def _checked_kernel(self) -> Kernel:
         if self.kernel not in KERNELS:
@@ -117,7 +118,7 @@ class NearerPlane(ClassifierMixin, BaseEstimator):
             normals = self.dual_coef_
             rows = self._kernel((rows - self._mean) / self._scale, self._train)
         planes = np.column_stack([self.intercept_, normals]).reshape(-1, 2, 1 + rows.shape[1])
-        return class_scores(nearer_plane(planes, rows).T, len(self.classes_))
+        return worst_contest(nearer_plane(planes, rows).T, contests("pairs", len(self.classes_)))
 
 
 def positive_number(name: str, value: float) -> float:
@@ -137,12 +138,34 @@ def _needs_no_check(rows: ArrayLike, labels: ArrayLike) -> bool:
     )
 
 
-def _scale(centred: Floats, *, by_range: bool) -> Floats:
-    """Return the divisors that give a total variance of 1, and that silence constant features.
+@compiled
+def _standardise(rows: Floats, by_range: bool) -> tuple[Floats, Floats]:
+    """Overwrite rows with (row − mean) / scale, of total variance 1, and return mean and scale.
 
     Dividing by the standard deviation would magnify a feature that is seldom non-zero, and a
     class in which it is always zero would lay its plane along that feature alone.
     """
-    ranges = np.ptp(centred, axis=0)
-    units = np.where(ranges > 0, ranges if by_range else 1.0, np.inf)
-    return units * (np.linalg.norm(centred / units) / np.sqrt(len(centred)) or 1.0)
+    count, width = rows.shape
+    mean, scale, low, high = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
+    for j in range(width):
+        mean[j], low[j], high[j] = 0.0, np.inf, -np.inf
+    for i in range(count):
+        for j in range(width):
+            mean[j] += rows[i, j]
+            low[j], high[j] = min(low[j], rows[i, j]), max(high[j], rows[i, j])
+    for j in range(width):
+        mean[j] /= count
+        unit = high[j] - low[j] if by_range else 1.0
+        scale[j] = unit if high[j] > low[j] else np.inf  # which silences a constant feature
+    squares = 0.0
+    for i in range(count):
+        for j in range(width):
+            rows[i, j] = (rows[i, j] - mean[j]) / scale[j]
+            squares += rows[i, j] * rows[i, j]
+    spread = np.sqrt(squares / count) or 1.0
+    for j in range(width):
+        scale[j] *= spread
+    for i in range(count):
+        for j in range(width):
+            rows[i, j] /= spread
+    return mean, scale

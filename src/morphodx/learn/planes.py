@@ -9,9 +9,8 @@ and its leading block does so for the leading columns, so one factor serves ever
 import numpy as np
 
 from morphodx.learn.arrays import Bools, Floats, Indices, add, compiled, dot, inner
-from morphodx.learn.blas import cross
+from morphodx.learn.blas import cross, factorise, whiten
 
-BLOCK = 24  # rows eliminated between matrix products
 MAX_SWEEPS = 20_000
 PATIENCE = 40  # sweeps before each run of conjugate gradients, and the most steps in such a run
 
@@ -29,26 +28,26 @@ def fit_planes(
 
     Setting s uses the first `columns[s]` features, `ridges[s]` and `penalties[s]`. Without
     penalties the planes are GEPSVM's. Neighbouring settings with one ridge share their work.
+    A ridge that is lost in rounding gives NaN.
     """
-    planes = np.zeros((2, len(columns), 1 + rows.shape[1]))
-    rows = rows[:, : columns.max()]
-    groups = np.ascontiguousarray(rows[~positive]), np.ascontiguousarray(rows[positive])
+    planes = np.zeros((len(columns), 2, 1 + rows.shape[1]))
     twin, penalties = (False, ridges) if penalties is None else (True, penalties)
-    for own in (0, 1):
-        _fit(groups[own], groups[1 - own], columns, ridges, penalties, twin, tolerance, planes[own])
-    return planes.swapaxes(0, 1)
+    leading = np.ascontiguousarray(rows[:, : columns.max()])
+    _fit(leading, positive, columns, ridges, penalties, twin, tolerance, planes)
+    return planes
 
 
 def nearer_plane(planes: Floats, rows: Floats) -> Floats:
     """Return (..., rows): how much nearer each is to the second of planes (..., 2, 1 + k)."""
-    distances = np.abs(planes[..., 1:] @ rows.T + planes[..., :1])
-    return distances[..., 0, :] - distances[..., 1, :]
+    each = planes.reshape(-1, planes.shape[-1])
+    distances = np.abs(each[:, 1:] @ rows.T + each[:, :1])
+    return (distances[::2] - distances[1::2]).reshape(*planes.shape[:-2], -1)
 
 
 @compiled
 def _fit(
-    own: Floats,
-    other: Floats,
+    rows: Floats,
+    positive: Bools,
     columns: Indices,
     ridges: Floats,
     penalties: Floats,
@@ -56,70 +55,62 @@ def _fit(
     tolerance: float,
     planes: Floats,
 ) -> None:
-    """Fill one class's planes. About that class's mean, b parts from w and needs no whitening."""
-    count, width = own.shape
-    mean = np.zeros(width)
-    for i in range(count):
-        for j in range(width):
-            mean[j] += own[i, j] / count
-    centred = np.empty((count, width))
-    for i in range(count):
-        for j in range(width):
-            centred[i, j] = own[i, j] - mean[j]
-    scatter = np.empty((width, width))
-    cross(centred, centred, count, scatter)
-    system = np.empty((width, width + len(other)))
-    whitened = np.empty((len(other), 1 + width))
-
-    for s in range(len(columns)):
-        if s == 0 or ridges[s] != ridges[s - 1]:
-            for j in range(width):
-                for i in range(width):
-                    system[j, i] = scatter[j, i] / count
-                system[j, j] += ridges[s]
+    size = 1 + rows.shape[1]
+    scatter, factor = np.empty((size, size)), np.empty((size, size))
+    for side in range(2):
+        mean, own, other = _about_mean(rows, positive, side)
+        cross(own, own, len(own), scatter)
+        whitened = np.empty(other.shape)
+        for s in range(len(columns)):
+            if s == 0 or ridges[s] != ridges[s - 1]:
+                for i in range(size):
+                    for j in range(i + 1):
+                        factor[i, j] = scatter[i, j] / len(own)
+                    factor[i, i] += ridges[s] if i else 0.0
+                if not factorise(factor):
+                    planes[:] = np.nan
+                    return
                 for i in range(len(other)):
-                    system[j, width + i] = other[i, j] - mean[j]
-            _eliminate(system)
-            for i in range(len(other)):
-                whitened[i, 0] = 1.0
-                for j in range(width):
-                    whitened[i, 1 + j] = system[j, width + i]
-        plane = planes[s, : 1 + columns[s]]
-        if twin:
-            _push_away(whitened, penalties[s] / len(other), tolerance, plane)
-        else:
-            _leading_eigenvector(whitened, tolerance, plane)
-        _unwhiten(system, mean, plane)
+                    for j in range(size):
+                        whitened[i, j] = other[i, j]
+                whiten(factor, whitened)
+            plane = planes[s, side, : 1 + columns[s]]
+            if twin:
+                _push_away(whitened, penalties[s] / len(other), tolerance, plane)
+            else:
+                _leading_eigenvector(whitened, tolerance, plane)
+            _unwhiten(factor, mean, plane)
 
 
 @inner
-def _eliminate(system: Floats) -> None:
-    """Turn [P | X] into [U | U⁻ᵀX], where P = UᵀU; what lies below U's diagonal is left over."""
-    size = len(system)
-    for start in range(0, size, BLOCK):
-        height = min(BLOCK, size - start)
-        factors = np.empty((start, height))
-        for i in range(start):
-            for j in range(height):
-                factors[i, j] = system[i, start + j]
-        earlier = np.empty((height, system.shape[1]))
-        cross(factors, system, start, earlier)
-        for j in range(start, start + height):
-            row = system[j, j:]
-            add(row, -1.0, earlier[j - start, j:])
-            for i in range(start, j):
-                add(row, -system[i, j], system[i, j:])
-            scale = 1.0 / np.sqrt(row[0])
-            for i in range(len(row)):
-                row[i] *= scale
+def _about_mean(rows: Floats, positive: Bools, side: int) -> tuple[Floats, Floats, Floats]:
+    """Return one class's mean, and then its rows and the other class's as (1, x − mean)."""
+    width = rows.shape[1]
+    mean, count = np.zeros(width), 0
+    for i in range(len(rows)):
+        if positive[i] == side:
+            add(mean, 1.0, rows[i])
+            count += 1
+    for j in range(width):
+        mean[j] /= count
+    moved, ahead, behind = np.empty((len(rows), 1 + width)), 0, count
+    for i in range(len(rows)):
+        is_own = positive[i] == side
+        place = ahead if is_own else behind
+        ahead, behind = ahead + is_own, behind + (not is_own)
+        moved[place, 0] = 1.0
+        for j in range(width):
+            moved[place, 1 + j] = rows[i, j] - mean[j]
+    return mean, moved[:count], moved[count:]
 
 
 @inner
 def _unwhiten(factor: Floats, mean: Floats, plane: Floats) -> None:
     """Bring (b, w) back to the features' own coordinates, and scale it to ‖w‖ = 1."""
+    for j in range(len(plane) - 1, -1, -1):
+        plane[j] /= factor[j, j]
+        add(plane[:j], -plane[j], factor[j])
     normal = plane[1:]
-    for j in range(len(normal) - 1, -1, -1):
-        normal[j] = (normal[j] - dot(normal[j + 1 :], factor[j, j + 1 :])) / factor[j, j]
     # With nothing to tell the classes apart w is 0: the plane is then far away, but finite.
     length = max(np.sqrt(dot(normal, normal)), 1e-100)
     plane[0] -= dot(normal, mean)

@@ -17,7 +17,6 @@ Grid = Mapping[str, Sequence[float]]
 
 ALL = np.inf
 COMPONENTS = (ALL, 10)
-TOLERANCE = 1e-3
 WEIGHT = Number(float, 1e-6, 10_000)
 GAMMA = Number(float, 1e-4, 100)
 
@@ -33,6 +32,7 @@ class Classifier(Step):
 
     grid: ClassVar[Grid] = {"components": COMPONENTS}
     head: ClassVar[str | None] = None  # if it is made of planes: "linear" or "nearer-plane"
+    tolerance: ClassVar[float] = 1e-3  # of the solvers that iterate
 
     components: int | None = setting(None, Number(int, 1, 1_000_000))
     scheme: str = setting("pairs", Choice(("pairs", "rest", "tree")))
@@ -52,10 +52,6 @@ class Classifier(Step):
         values = (fixed.get(name, choices) for name, choices in self.grid.items())
         table = np.array(list(product(*values)), dtype=np.float64)
         return dict(zip(self.grid, table.T.copy(), strict=True))
-
-    @property
-    def tolerance(self) -> float:
-        return TOLERANCE
 
 
 def column_counts(train: Floats, settings: Settings) -> Indices:

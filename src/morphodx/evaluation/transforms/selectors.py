@@ -8,7 +8,7 @@ import numpy as np
 from morphodx.evaluation.features import Features
 from morphodx.evaluation.transforms import Transform
 from morphodx.learn.arrays import Floats
-from morphodx.learn.pairs import class_pairs
+from morphodx.learn.schemes import class_pairs
 from morphodx.runtime.settings import Number, setting
 
 

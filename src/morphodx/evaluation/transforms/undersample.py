@@ -37,7 +37,7 @@ class Undersample(Transform):
 
 
 def _keep(block: Columns, kept: Bools, sizes: Indices) -> ArrayColumns:
-    strips = Matrix.of_blocks([block]).strips()
+    strips = Matrix.of_blocks([block], keep=False).strips()
     return ArrayColumns(np.hstack([strip[:, kept[span]] for span, strip in strips]), sizes)
 
 
