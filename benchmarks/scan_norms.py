@@ -41,11 +41,11 @@ def main(cache):
     def prepared(t1):
         return prepare_t1(t1.astype(np.float32), digest(t1), scans.frame, cache)
 
-    with NormsFinder(scans.frame, scans.kind, cache.folder) as finder:
+    with NormsFinder(scans.frame, cache.folder) as finder:
         for person, label, scan in table[["participant_id", "label", "scan"]].to_numpy():
             finder.add(person, label, scan, finder.measure(scans.prepare(scan)))
         trained = [replace(cohort, scans=table[fold_of != fold]) for fold in range(FOLDS)]
-        norms = [finder.norms(each, workers) for each in trained]
+        norms = [finder.norms(each) for each in trained]
     for n, (fold, row) in enumerate(zip(fold_of, table.itertuples(), strict=True)):
         found = norms[fold].compare(scans.prepare(row.scan), row.age, row.sex)
         rows["unlike: ordinary scans"].append(found.unlike_training)

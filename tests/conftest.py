@@ -63,7 +63,8 @@ def small_study(small_table):
 @pytest.fixture(scope="session")
 def raw_head(tmp_path_factory):
     """The file of `simulate_head()`; `head_truth()` gives its pose and intracranial mask."""
-    from morphodx.cohort.simulate_head import simulate_head
+    from simulated_heads import simulate_head
+
     from morphodx.image.files import to_nifti
     from morphodx.image.volume import Volume
 

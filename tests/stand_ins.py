@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from image.dicom_series import write_classic
 from nibabel.affines import from_matvec
+from simulated_heads import simulate_head
 
 from morphodx.atlas import T88
 from morphodx.cohort.simulate import simulate_cohort
-from morphodx.cohort.simulate_head import simulate_head
 from morphodx.image.files import to_nifti
 from morphodx.image.volume import Grid, Volume
 

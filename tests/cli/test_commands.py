@@ -55,7 +55,7 @@ def test_a_file_in_the_way_is_named_before_the_long_work(small_table, tmp_path, 
 
 
 def test_a_killed_run_leaves_no_files(small_table, tmp_path, monkeypatch):
-    def write_and_be_killed(_, folder):
+    def write_and_be_killed(_, folder, _jobs):
         (folder / "results.json").touch()
         signal.raise_signal(signal.SIGTERM)
 

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from image.dicom_series import write_classic
+from simulated_heads import simulate_head
 
 import morphodx
 from morphodx.cli import main
-from morphodx.cohort.simulate_head import simulate_head
 from morphodx.image.files import to_nifti
 from morphodx.preprocess import derivatives, process
 from morphodx.preprocess.sources import source_of

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from morphodx import MorphodxError
-from morphodx.cohort import Coding, load_cohort, load_scans
+from morphodx.cohort import Coding, load_cohort
+from morphodx.study.given_scans import given_scans
 from morphodx.study.settings import Settings
 
 
@@ -44,10 +45,14 @@ def test_numbers_stay_and_categories_become_indicators_as_in_pandas(table):
 def test_new_rows_are_coded_as_the_training_rows_were(table):
     coding, _ = coded(table(ward=["1", "A", "B"] * 4), "ward")
 
-    assert coding.encode(load_scans(table(ward=[1] * 12), ["ward"]))[0].tolist() == [0, 0]
-    assert coding.encode(load_scans(table(ward=["b"] * 12), ["ward"]))[0].tolist() == [0, 1]
+    def encoded(ward):
+        scans = given_scans(table(ward=[ward] * 12), raw=False, columns=["ward"])
+        return coding.encode(pd.DataFrame([scan.facts for scan in scans]))[0].tolist()
+
+    assert encoded(1) == [0, 0]
+    assert encoded("b") == [0, 1]
     with pytest.raises(MorphodxError, match=r"ward is 'C'.* knows A, B, 1"):
-        coding.encode(load_scans(table(ward=["C"] * 12), ["ward"]))
+        encoded("C")
 
 
 @pytest.mark.parametrize(

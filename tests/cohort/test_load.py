@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from morphodx.cohort import load_cohort, load_scans
+from morphodx.cohort import load_cohort
+from morphodx.cohort.sources import find
 from morphodx.runtime.errors import MorphodxError
 
 
@@ -114,7 +115,9 @@ def test_a_folder_is_a_scan_but_not_beside_a_file_in_it(table_of, tmp_path):
 def test_the_scans_of_a_table_need_no_label_and_need_not_exist(table_of, tmp_path):
     table = table_of(scan=["b.nii", "gone.nii", ""], diagnosis=None)
 
-    assert list(load_scans(table)["scan"]) == [str(tmp_path / "b.nii"), str(tmp_path / "gone.nii")]
+    assert list(find(table).rows["scan"].dropna()) == [
+        str(tmp_path / n) for n in ("b.nii", "gone.nii")
+    ]
 
 
 def test_scans_open_from_the_working_folder(table_of, tmp_path, monkeypatch):
@@ -149,6 +152,6 @@ def test_ixi(data_dir):
 
 def test_a_bare_list_of_scans_needs_no_other_column(tmp_path):
     (tmp_path / "list.tsv").write_text("scan\na, b.nii\nc.nii\n")
-    assert list(load_scans(tmp_path / "list.tsv")["scan"]) == [
+    assert list(find(tmp_path / "list.tsv").rows["scan"]) == [
         str(tmp_path / n) for n in ("a, b.nii", "c.nii")
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from morphodx.cohort import load_cohort, load_scans
+from morphodx.cohort import load_cohort
 from morphodx.cohort.sources import find_in_layout
 from morphodx.runtime.errors import MorphodxError
 
@@ -180,7 +180,8 @@ def test_discs_kept_as_the_source_of_a_bids_data_set_are_not_read(tmp_path):
     add_visit_1(tmp_path / "sourcedata/disc1", "OAS1_0001_MR1")
     touch(tmp_path / "sub-0001/anat", "sub-0001_T1w.nii.gz")
 
-    assert [Path(scan).name for scan in load_scans(tmp_path)["scan"]] == ["sub-0001_T1w.nii.gz"]
+    scans = find_in_layout(tmp_path).rows["scan"]
+    assert [Path(scan).name for scan in scans] == ["sub-0001_T1w.nii.gz"]
 
 
 def test_a_disc_that_is_there_twice_is_refused(discs):
@@ -232,7 +233,7 @@ def test_a_stray_image_or_half_a_pair_does_not_lose_the_visit(parts):
 def test_one_visits_folder_needs_no_table(parts, below):
     visit = parts / "OAS2_RAW_PART2/OAS2_0003_MR1"
 
-    scans = load_scans(visit / below)
+    scans = find_in_layout(visit / below).rows
 
     assert scans[["participant_id", "scan"]].values.tolist() == [["OAS2_0003", str(visit / "RAW")]]
 

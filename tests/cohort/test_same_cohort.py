@@ -4,8 +4,8 @@ import nibabel as nib
 import pandas as pd
 
 import morphodx
-from morphodx.cohort import load_scans
 from morphodx.cohort.sources import find_in_layout
+from morphodx.study.given_scans import given_scans
 from morphodx.study.predict_requests import find_requests
 
 
@@ -49,7 +49,7 @@ def test_preprocessing_does_not_need_a_legible_sex(tmp_path):
     (scan := tmp_path / "sub-1/anat/sub-1_T1w.nii").parent.mkdir(parents=True)
     scan.write_text("0")
     (tmp_path / "participants.tsv").write_text("participant_id\tage\nsub-1\t89+")
-    assert load_scans(tmp_path)["age"].tolist() == [89]
+    assert given_scans(tmp_path, raw=True, columns=["age"])[0].facts == {"age": 89}
     (tmp_path / "participants.tsv").write_text("participant_id\tsex\nsub-1\t2")
     assert find_in_layout(tmp_path, raw=True).rows["scan"].tolist() == [str(scan)]
 

@@ -27,7 +27,7 @@ def p_value(samples, pipeline, permutations=19, seed=0):
 
 def test_every_exchange_that_keeps_a_persons_course_whole_is_equally_likely(rng):
     samples = samples_of([0, 1], [0, 0], [1, 1], [0], [1, 1, 1])
-    exchange = plan_exchange(samples, len(samples.labels))
+    exchange = plan_exchange(samples)
 
     seen = Counter(tuple(exchange.draw(rng)) for _ in range(1500))
 
@@ -80,7 +80,7 @@ def test_a_binary_confound_keeps_its_counts_of_each_class(rng):
     sex = np.r_[np.zeros(25), np.ones(5), np.zeros(8), np.ones(22)]
     samples = samples_of(*[[0]] * 30, *[[1]] * 30, confounds=sex[:, None])
 
-    exchange = plan_exchange(samples, 60)
+    exchange = plan_exchange(samples)
 
     assert len(exchange.strata) == 2
     assert {exchange.draw(rng) @ sex for _ in range(20)} == {22}
@@ -107,17 +107,16 @@ def test_the_observed_score_is_the_first_repeats_for_any_number_of_jobs(simulate
     np.testing.assert_equal(asdict(one), asdict(many))
 
 
-def test_each_permutation_has_stratified_folds_and_leaves_a_test_cohort_alone():
-    samples = samples_of(*[[0]] * 12, *[[1]] * 4, *[[1]] * 5, confounds=np.ones((21, 1)))
+def test_each_permutation_has_stratified_folds():
+    samples = samples_of(*[[0]] * 12, *[[1]] * 4, confounds=np.ones((16, 1)))
     splits = []
 
     def predict(split):
         splits.append(split)
         return Prediction(np.zeros((len(split.test), 2)))
 
-    test = permutation_test(samples, Pipeline("spy", predict), 10, Workers(1), folds=4, scans=16)
+    test = permutation_test(samples, Pipeline("spy", predict), 10, Workers(1), folds=4)
 
     assert test.p == 1
     assert {tuple(np.bincount(split.labels)) for split in splits} == {(9, 3)}
-    assert max(split.order.max() for split in splits) == 15
     assert len({tuple(split.test) for split in splits}) > 35

@@ -5,8 +5,8 @@ import pytest
 from nibabel.affines import apply_affine, from_matvec
 from nibabel.eulerangles import euler2mat
 from scipy.ndimage import distance_transform_edt
+from simulated_heads import head_truth, simulate_head
 
-from morphodx.cohort.simulate_head import head_truth, simulate_head
 from morphodx.image.files import read_volume
 from morphodx.image.volume import Grid, Volume
 from morphodx.preprocess.bias import estimate_bias

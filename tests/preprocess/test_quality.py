@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from nibabel.affines import from_matvec
 from scipy import ndimage
+from simulated_heads import head_truth, simulate_head
 
-from morphodx.cohort.simulate_head import head_truth, simulate_head
 from morphodx.image.files import read_volume
 from morphodx.image.volume import Grid, Volume
 from morphodx.preprocess import quality

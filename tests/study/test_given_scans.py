@@ -39,20 +39,54 @@ def test_a_model_gets_the_kind_of_image_that_it_takes(discs, tmp_path):
 
     assert aligned.predict(discs)["scan"].str.contains("t88_masked").tolist() == [True, True]
     for table in (raw.predict(discs), morphodx.predict(raw, discs, tmp_path / "out")):
-        assert [Path(scan).name for scan in table["scan"]] == ["RAW", "OAS1_0002*"]
+        assert [Path(scan).name for scan in table["scan"]] == ["RAW"]
         assert table["age"][0] == 74
-        assert "lacks the image" in table["reason"][1]
 
 
-def test_a_visit_without_its_image_has_a_failed_row_until_it_has_one(tmp_path):
-    touch(tmp_path, "bids/sub-1/anat/sub-1_T1w.nii", "bids/sub-2/anat/sub-2_T2w.nii")
+def test_what_a_layout_passes_over_is_told_but_is_no_failure(discs, capsys):
+    assert len(given_scans(discs, raw=True)) == 1
 
-    first = morphodx.preprocess(tmp_path / "bids", tmp_path / "out").qc
-    touch(tmp_path, "bids/sub-2/anat/sub-2_T1w.nii")
-    morphodx.preprocess(tmp_path / "bids", tmp_path / "out")
+    told = capsys.readouterr().err
+    assert "lacks the image" in told
+    assert "no scan was found" not in told
 
-    assert first.loc[1, ["qc", "reason"]].tolist() == ["fail", "their folder has no T1w image"]
-    assert "no T1w image" not in (tmp_path / "out" / "qc.tsv").read_text()
+
+@pytest.mark.parametrize("map_name", ["mwc1anna.nii", "mri/mwp1anna.nii"])
+def test_maps_beside_a_raw_head_do_not_hide_it(tmp_path, map_name):
+    touch(tmp_path, "anna.nii", map_name)
+
+    def names(raw):
+        return [Path(scan.source.path).name for scan in given_scans(tmp_path, raw=raw)]
+
+    assert "anna.nii" in names(raw=True)
+    assert names(raw=False) == [Path(map_name).name]
+
+
+def test_a_test_cohort_gets_the_kind_of_image_that_the_first_has(tmp_path, monkeypatch):
+    class SeenError(Exception):
+        pass
+
+    def see(*arguments):
+        raise SeenError(*arguments[-1].scans["scan"])
+
+    rows = ["ID,CDR"]
+    for n in range(4):
+        visit = f"OAS1_000{n}_MR1"
+        stems = [f"RAW/{visit}_mpr-{repeat}_anon" for repeat in (1, 2)]
+        stems += [f"T88_111/{visit}_mpr_n4_anon_111_t88_masked_gfc"]
+        touch(tmp_path, *(f"discs/{visit}/{s}.{half}" for s in stems for half in ("hdr", "img")))
+        touch(tmp_path, f"dicom/{n}/1.dcm")
+        rows.append(f"{visit},{n % 2}")
+    (tmp_path / "discs/oasis_cross-sectional.csv").write_text("\n".join(rows))
+    (table := tmp_path / "lab.csv").write_text(
+        "id,scan,cdr\n" + "".join(f"p{n},dicom/{n},{n % 2}\n" for n in range(4))
+    )
+    monkeypatch.setattr("morphodx.study.run.run_study", see)
+
+    with pytest.raises(SeenError) as seen:
+        morphodx.run(table, label="cdr", classes="NC=0 AD=1", test=tmp_path / "discs")
+
+    assert [Path(scan).name for scan in seen.value.args] == ["RAW"] * 4
 
 
 def test_a_scan_counts_once_and_a_cell_is_read_only_if_it_is_wanted(tmp_path):

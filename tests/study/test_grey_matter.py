@@ -134,7 +134,8 @@ def test_a_bad_covariate_is_named(find, maps, columns, message):
 
 
 def test_settings_that_cannot_work_are_refused():
-    with pytest.raises(MorphodxError, match="diagnosis by another name"):
-        VoxelTest(covariates="mmse")
+    for score in ("mmse", "CDGLOBAL", "CDRSB", "NACCMMSE"):
+        with pytest.raises(MorphodxError, match="diagnosis by another name"):
+            VoxelTest(covariates=score)
     with pytest.raises(MorphodxError, match="Raise permutations"):
         VoxelTest(correction="fwe", alpha=0.0001)

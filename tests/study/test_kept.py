@@ -95,7 +95,7 @@ def measured(scans, cache):
     scans_of = survey_scans({scan: scan for scan in scans}, Workers(1), cache)
     place = scans_of.frame, scans_of.kind, cache.folder
     recipes = load_recipes((), {"slice_step_mm": 40})
-    with Workload(recipes, *place) as workload, NormsFinder(*place) as norms:
+    with Workload(recipes, *place) as workload, NormsFinder(place[0], place[2]) as norms:
         return [*map(Measuring(scans_of, workload, norms, {}), scans)]
 
 

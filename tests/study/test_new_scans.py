@@ -160,11 +160,11 @@ def test_only_a_cohort_with_no_scan_of_the_kind_is_an_error(brain, slab_input, s
     good, thin = save(brain.slicer[SLAB], "good.nii"), save(brain.slicer[:, :9], "thin.nii")
     absent = str(tmp_path / "absent.nii")
 
-    scans = scans_like(slab_input, {s: s for s in (thin, absent, good)}, Workers(), Cache())
+    scans = scans_like(slab_input, {s: s for s in (thin, absent, good)}, Cache())
 
     assert [scans.prepare(s).verdict.qc for s in (thin, absent, good)] == ["fail", "fail", "pass"]
     with pytest.raises(MorphodxError, match=r"cannot score row 2: its field of view.*needs T1"):
-        scans_like(slab_input, {absent: "row 1", thin: "row 2"}, Workers(), Cache())
+        scans_like(slab_input, {absent: "row 1", thin: "row 2"}, Cache())
 
 
 @pytest.mark.parametrize("empty", [np.s_[:, -1], np.s_[:22], np.s_[..., 40:]])
@@ -191,5 +191,5 @@ def test_the_first_scan_is_prepared_with_one_blas_thread_like_the_rest(
     monkeypatch.setattr(NewScans, "of_source", watched)
     scan = save(brain.slicer[SLAB])
     with threadpool_limits(2):
-        scans_like(slab_input, {scan: scan}, Workers(1), Cache(tmp_path / "cache"))
+        scans_like(slab_input, {scan: scan}, Cache(tmp_path / "cache"))
     assert threads == {1}

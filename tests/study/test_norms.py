@@ -10,12 +10,10 @@ from scipy import stats
 
 from morphodx.atlas import MNI
 from morphodx.features.frame import make_frame
-from morphodx.features.images import Kind
 from morphodx.features.kinds import MapImages
 from morphodx.image.smooth import gaussian
 from morphodx.image.volume import Grid
 from morphodx.preprocess.quality import Verdict
-from morphodx.runtime.workers import Workers
 from morphodx.study.norms import Norms, NormsFinder
 from morphodx.study.norms_fit import design_of, terms_of
 from morphodx.study.norms_likeness import fit_likeness
@@ -45,13 +43,13 @@ def person(frame, seed, age=70.0, loss=0.0, noise=0.01):
 def norms_of(frame, folder, ages, labels=None, again=()):
     names = [f"secret-{n}" for n in range(len(ages))]
     table = pd.DataFrame({"scan": names, "age": ages, "label": labels or "NC"})
-    with NormsFinder(frame, Kind.MAP, folder) as finder:
+    with NormsFinder(frame, folder) as finder:
         for n, row in enumerate(table.itertuples()):
             scan = person(frame, n, np.nan_to_num(row.age, nan=70), 0.4 * (row.label == "AD"))
             finder.add(row.scan, row.label, row.scan, finder.measure(scan))
         for n in again:
             finder.add(names[n], "NC", names[n], finder.measure(person(frame, 999, loss=0.9)))
-        return finder.norms(SimpleNamespace(scans=table, control="NC"), Workers(1))
+        return finder.norms(SimpleNamespace(scans=table, control="NC"))
 
 
 AGES = np.linspace(61.3, 83.7, 60)
@@ -187,13 +185,13 @@ def test_nine_controls_leave_no_map(frame, tmp_path, patients, is_judged):
 def test_any_field_of_view_gives_norms(tmp_path, rng, shape, first_mm):
     frame = make_frame(Grid(shape, from_matvec(2 * np.eye(3), first_mm)), MNI)
     table = pd.DataFrame({"scan": list("abcdefghijkl")})
-    with NormsFinder(frame, Kind.MAP, tmp_path) as finder:
+    with NormsFinder(frame, tmp_path) as finder:
         for name in table["scan"]:
             grey = (frame.template.grey * rng.normal(1, 0.1, shape)).astype(np.float32)
             images = MapImages(frame, grey, name, None, grey, True)
             scan = Prepared(Verdict("pass"), images=images, brain_fraction=float(grey.mean()))
             finder.add(name, "NC", name, finder.measure(scan))
-        norms = finder.norms(SimpleNamespace(scans=table, control="NC"), Workers(1))
+        norms = finder.norms(SimpleNamespace(scans=table, control="NC"))
     found = norms.compare(scan, None, None)
 
     assert found.controls == 12

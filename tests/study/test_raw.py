@@ -7,11 +7,11 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from simulated_heads import HEAD_GRID, head_truth, simulate_head
 
 import morphodx
 from morphodx import MorphodxError
 from morphodx.atlas import whole_brain_grid
-from morphodx.cohort.simulate_head import HEAD_GRID, head_truth, simulate_head
 from morphodx.features.images import Kind
 from morphodx.image.files import to_nifti
 from morphodx.image.resample import resample

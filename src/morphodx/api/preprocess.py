@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import morphodx
+from morphodx.preprocess.anatomy import VOLUMES
 from morphodx.preprocess.dataset import Dataset
 from morphodx.preprocess.priors import load_template
 from morphodx.preprocess.process import overruled, process_scan
@@ -25,10 +26,6 @@ if TYPE_CHECKING:
 
 _TOP_FILES = ("dataset_description.json", "qc.html", "qc.tsv", "volumes.tsv")
 _QC_COLUMNS = ("scan", "qc", "reason", "template_fit", "folder", "notes")
-_VOLUME_COLUMNS = (
-    *("scan", "icv_ml", "gm_ml", "wm_ml", "csf_ml"),
-    *("hippocampus_left_ml", "hippocampus_right_ml", "ventricles_ml"),
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +92,7 @@ def _write_tables(dataset: Dataset, stems: Sequence[str]) -> Derivatives:
 
     rows = dataset.rows(latest=stems)
     table = pd.DataFrame(rows.values())
-    qc, volumes = table.reindex(columns=_QC_COLUMNS), table.reindex(columns=_VOLUME_COLUMNS)
+    qc, volumes = table.reindex(columns=_QC_COLUMNS), table.reindex(columns=["scan", *VOLUMES])
     description = {
         "Name": "Tissue maps from morphodx",
         "BIDSVersion": "1.10.0",

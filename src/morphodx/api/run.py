@@ -1,6 +1,5 @@
 """A study, then its report."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -58,11 +57,12 @@ def run(
     from morphodx.atlas.daemon import read_daemon
     from morphodx.cohort import load_cohort
     from morphodx.cohort.overrides import read_overrides
-    from morphodx.report import STUDY_FILES, write_study
+    from morphodx.report import STUDY_FILES, draw_figures, write_study
     from morphodx.study.daemon_labels import label_study
     from morphodx.study.recipes import load_recipes
     from morphodx.study.run import run_study
     from morphodx.study.settings import Settings
+    from morphodx.study.survey import are_raw
 
     chosen = Settings(
         load_recipes(recipes, settings, estimators),
@@ -85,7 +85,13 @@ def run(
         where=where,
     )
     cohort = load(data, participants=participants, positive=positive, columns=chosen.columns)
-    second = None if test is None else load(test, columns=chosen.adjust + chosen.predictors)
+    second = None
+    if test is not None:
+        # A download can hold both raw and aligned images, and the test needs the cohort's kind.
+        raw = Path(test).is_dir() and are_raw(
+            list(cohort.scans["scan"]), workers, make_cache(cache)
+        )
+        second = load(test, columns=chosen.adjust + chosen.predictors, raw=raw)
     cohorts = [cohort, second] if second else [cohort]
     scans = [scan for each in cohorts for scan in each.scans["scan"]]
     overrides = {}
@@ -98,8 +104,7 @@ def run(
     results = run_study(cohort, chosen, workers, make_cache(cache), overrides, second)
     if daemon:
         results = label_study(results, daemon)
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        output_folder(Path(scratch if out is None else out), last=_FINISHED) as staging,
-    ):
-        return replace(results, figures=write_study(results, staging))
+    if out is None:
+        return replace(results, figures=dict(draw_figures(results)))
+    with output_folder(Path(out), last=_FINISHED) as staging:
+        return replace(results, figures=write_study(results, staging, workers.jobs))

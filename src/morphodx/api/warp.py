@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import nibabel as nib
-import numpy as np
 
 from morphodx.image.files import read_volume, to_nifti, unreadable_as_scan_error, write_nifti
 from morphodx.image.volume import Grid
@@ -59,9 +58,7 @@ def _check_direction(image: Grid, scan: Grid, to: str) -> None:
     if to == "template" and image.matches(TEMPLATE_GRID) and not image.matches(scan):
         raise ScanError("it already lies on the template's grid. Use --to native")
     # An upright grid can also be an atlas's, if the scan was once resampled onto it.
-    axes = scan.vox_to_mm[:3, :3]
-    is_upright = np.allclose(axes, np.diag(axes.diagonal()), atol=1e-3)
-    if to == "native" and image.matches(scan) and not is_upright:
+    if to == "native" and image.matches(scan) and not scan.is_upright:
         raise ScanError("it already lies on the scan's grid. Use --to template")
 
 

@@ -31,7 +31,7 @@ def _standard_space(index: int) -> Space:
 
 MNI = Space("MNI", np.eye(4))
 
-# OASIS-1's space, the 711-2 atlas. Printed by benchmarks/measure_t88.py; see docs/spaces.md.
+# OASIS-1's space, the 711-2 atlas. Printed by benchmarks/measure_t88.py; see docs/validation.md.
 T88 = Space(
     "T88",
     np.array(

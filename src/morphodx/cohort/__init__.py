@@ -4,7 +4,7 @@ from morphodx.cohort.cohort import Cohort, Exclusion
 from morphodx.cohort.cohort_tests import cohort_tests
 from morphodx.cohort.covariates import Coding
 from morphodx.cohort.demographics import demographics
-from morphodx.cohort.load import load_cohort, load_scans
+from morphodx.cohort.load import load_cohort
 
 __all__ = [
     "Coding",
@@ -13,5 +13,4 @@ __all__ = [
     "cohort_tests",
     "demographics",
     "load_cohort",
-    "load_scans",
 ]

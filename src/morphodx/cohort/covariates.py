@@ -1,5 +1,6 @@
 """Columns of the table as numbers for a model: confounds, predictors and nuisance terms."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,8 @@ from morphodx.runtime.settings import words_of
 
 MAX_WIDTH = 200
 
-_CLINICAL_SCORES = ("mmse", "cdr")
+# With their sums, parts and visits, as in CDRSB, CDR_sum_of_boxes, NACCMMSE or MMSE_bl.
+_CLINICAL_SCORES = re.compile("cdr|mmse", re.IGNORECASE)
 _OWN_COLUMNS = ("participant_id", "scan", "label", "row")
 
 
@@ -26,7 +28,7 @@ class CovariateNames:
     def check(self, name: str, value: object) -> tuple[str, ...]:
         columns = tuple(dict.fromkeys(map(usual_name, words_of(value))))
         for column in columns:
-            if column in _CLINICAL_SCORES:
+            if _CLINICAL_SCORES.search(column):
                 raise MorphodxError(
                     f"{name} cannot use {column}, which is the diagnosis by another name."
                 )

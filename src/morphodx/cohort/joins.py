@@ -10,6 +10,7 @@ from morphodx.cohort.listing import GAP, Visit
 from morphodx.cohort.table import Table
 from morphodx.cohort.values import is_missing, number, text_key, value_key
 
+ONLY_IN_TABLE = "no scan was found for a row"
 WINDOW_MARK = "(--window)"
 _ELAPSED_DAYS = re.compile(r"(?<![a-z\d])d(\d+)$", re.IGNORECASE)  # as in ses-d0129
 _UNDATED = "the scan has no date, so no clinical visit can be matched to it"
@@ -143,7 +144,7 @@ def rows_without_scans(
     table: Table, people: Mapping[int, str], used: Container[int] = ()
 ) -> list[Exclusion]:
     """Return an exclusion for each row of `people` that is not `used`."""
-    reason = f"no scan was found for a row of {table.path.name}"
+    reason = f"{ONLY_IN_TABLE} of {table.path.name}"
     return [
         Exclusion(person or f"row {row}", None, f"{reason}: row {row}")
         for row, person in people.items()

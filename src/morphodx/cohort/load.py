@@ -11,7 +11,6 @@ from morphodx.cohort.characteristics import (
     characteristics_of,
     meaning_of,
     names_of,
-    present_in,
     without_codes,
 )
 from morphodx.cohort.cohort import Cohort, Exclusion
@@ -48,17 +47,20 @@ def load_cohort(
     positive: str | None = None,
     where: str | Sequence[str] = (),
     columns: Sequence[str] = (),
+    raw: bool = False,
 ) -> Cohort:
     """Return the cohort of a folder, or of a table with a `scan` column of paths relative to it.
 
     The options are those of the command line (docs/inputs.md). Every row and scan is either in
     the cohort or in its `excluded`. The files of the rows kept must exist; none is opened.
-    `columns` are kept beside the recognised ones.
+    `columns` are kept beside the recognised ones. With `raw`, a layout that has both gives its raw
+    heads, and not its aligned images.
     """
     if visits not in (None, *_VISITS):
         raise unknown_name("--visits", visits, _VISITS)
     conditions = [parse_condition(text) for text in _as_list(where)]
-    found = find(Path(data), None if participants is None else Path(participants), window_days)
+    people_table = None if participants is None else Path(participants)
+    found = find(Path(data), people_table, window_days, raw=raw)
     table, listing = found.table, found.listing
     visits = visits or ("first" if listing else "all")
     choices = list(listing.choices) if listing else []
@@ -115,20 +117,6 @@ def load_cohort(
         visits=visits,
         window_days=window_days if has_window else None,
     )
-
-
-def load_scans(data: Location, columns: Sequence[str] = ()) -> pd.DataFrame:
-    """Return `Cohort.scans` without `label`, for every row that names a scan, existing or not.
-
-    Those of `columns` that the table lacks are passed over.
-    """
-    found = find(Path(data))
-    table, rows = found.table, found.rows.dropna(subset="scan")
-    if rows.empty:
-        raise MorphodxError(f"{data} names no scan. Put the scans' paths in a 'scan' column.")
-    found.check_settled(rows.index.tolist())
-    facts = characteristics_of(table, rows.index, present_in(table, columns))
-    return rows.join(facts).reset_index(drop=True)
 
 
 def _as_list(texts: str | Sequence[str]) -> list[str]:

@@ -72,12 +72,20 @@ def commonest(reasons: Iterable[str]) -> str:
     return "; ".join(f"{reason} ({count})" for reason, count in counts)
 
 
-def find(data: Path, participants: Path | None = None, window_days: float = WINDOW_DAYS) -> Found:
+def find(
+    data: Path,
+    participants: Path | None = None,
+    window_days: float = WINDOW_DAYS,
+    *,
+    raw: bool = False,
+) -> Found:
     if not window_days >= 0:
         raise MorphodxError(f"--window must be 0 or more days; got {window_days}.")
     if data.is_dir():
         tree = Tree.of(data)
-        return _of_listing(read_folder(tree, known_layouts(tree), participants, window_days))
+        return _of_listing(
+            read_folder(tree, known_layouts(tree, raw=raw), participants, window_days, raw=raw)
+        )
     if participants is not None:
         raise MorphodxError(
             f"--participants goes with a folder of scans, and {data} is not a folder. Give the "
@@ -97,7 +105,7 @@ def find_in_layout(
     folder: Path, participants: Path | None = None, *, raw: bool = False
 ) -> Found | None:
     tree = Tree.of(folder)
-    if not (layouts := known_layouts(tree)):
+    if not (layouts := known_layouts(tree, raw=raw)):
         return None
     return _of_listing(read_folder(tree, layouts, participants, WINDOW_DAYS, raw=raw))
 

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from morphodx.image.names import IMAGE_SUFFIX, half_named
+from morphodx.image.names import DICOM_SUFFIXES, IMAGE_SUFFIX, half_named
 from morphodx.runtime.errors import MorphodxError
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".xlsx", ".xls")
-_DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 _MANIFEST = ".morphodx-files.json"
 _SKIPPED = (".", "~$", "__MACOSX")  # hidden files, Excel's locks, and what a Mac adds to archives
 
@@ -79,7 +78,7 @@ class Tree:
         return sorted(
             at
             for at, names in pairs
-            if names and names[len(names) // 2].lower().endswith(_DICOM_SUFFIXES)
+            if names and names[len(names) // 2].lower().endswith(DICOM_SUFFIXES)
         )
 
     @cached_property

@@ -8,7 +8,6 @@ import numpy as np
 
 from morphodx.evaluation.cross_validation import finite_scores, fold_bytes, fold_tasks, predict_fold
 from morphodx.evaluation.folds import Samples, Split, make_folds
-from morphodx.evaluation.intervals import scans_of
 from morphodx.evaluation.metrics import repeat_aucs, scored_classes
 from morphodx.evaluation.pipeline import Pipeline, Prediction
 from morphodx.evaluation.threads import quicker_workers
@@ -64,21 +63,20 @@ class Exchange:
         return labels
 
 
-def plan_exchange(samples: Samples, scans: int) -> Exchange:
-    """Return the exchanges among the first `scans` rows that keep what the confounds say."""
-    cohort = scans_of(samples, slice(scans))
-    _, person, counts = np.unique(cohort.people, return_inverse=True, return_counts=True)
+def plan_exchange(samples: Samples) -> Exchange:
+    """Return the exchanges of labels that keep what the confounds say."""
+    _, person, counts = np.unique(samples.people, return_inverse=True, return_counts=True)
     visits = np.split(np.argsort(person, kind="stable"), np.cumsum(counts)[:-1])
     strata = [np.arange(len(visits))]
     if samples.confounds is not None and samples.confounds.size:
         confounds, classes = (
             np.array([values[rows].mean(axis=0) for rows in visits])
-            for values in (samples.confounds, np.eye(len(samples.classes))[cohort.labels])
+            for values in (samples.confounds, np.eye(len(samples.classes))[samples.labels])
         )
         confounds = (confounds - confounds.mean(axis=0)) / np.ptp(confounds, axis=0).clip(1e-12)
         expected = confounds @ np.linalg.lstsq(confounds, classes, rcond=1e-9)[0]
         strata = _halve(strata[0], expected.round(9))
-    return Exchange(cohort.labels, visits, strata)
+    return Exchange(samples.labels, visits, strata)
 
 
 def permutation_test(
@@ -90,14 +88,13 @@ def permutation_test(
     folds: int = 10,
     holdout: float | None = None,
     seed: int = 0,
-    scans: int | None = None,
 ) -> PermutationTest:
-    """Test the AUC of a pipeline on the first `scans` rows. The number of workers changes nothing.
+    """Test the AUC of a pipeline. The number of workers changes nothing.
 
     True and exchanged labels are treated alike: each gets its own stratified folds, and all that
     the pipeline fits or chooses is done again.
     """
-    exchange = plan_exchange(samples, scans or len(samples.labels))
+    exchange = plan_exchange(samples)
     if pipeline.rank:
         pipeline = replace(pipeline, predict=partial(_ranked, pipeline.rank))
     run = partial(_round, samples, pipeline, exchange, folds, holdout, seed)

@@ -29,6 +29,12 @@ class Grid:
     def voxel_ml(self) -> float:
         return abs(float(np.linalg.det(self.vox_to_mm[:3, :3]))) / 1000
 
+    @property
+    def is_upright(self) -> bool:
+        """Whether its axes lie along x, y and z, in that order."""
+        axes = self.vox_to_mm[:3, :3]
+        return np.allclose(axes, np.diag(axes.diagonal()), atol=1e-3)
+
     def matches(self, other: "Grid") -> bool:
         """Equal shapes can be mirror images, so the affines must agree too (to header rounding)."""
         return self.shape == other.shape and np.allclose(self.vox_to_mm, other.vox_to_mm, atol=1e-3)

@@ -1,12 +1,9 @@
 """Array types, how the solvers are compiled, and the loops that several of them need."""
 
-from typing import Any
-
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from morphodx.runtime.kernels import cached_njit
+from morphodx.runtime.kernels import decorators
 
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
@@ -15,17 +12,7 @@ Indices = NDArray[np.intp]
 _TILE = 64
 
 # Sums may be reordered, so that they vectorise; infinities keep their meaning.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-}
-compiled = cached_njit(**_OPTIONS)
-# For what only compiled code calls: it compiles sooner without a Python entry point.
-_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-inner = numba.njit(**_INNER_OPTIONS)
-# A row of a small cohort is so short that a call would cost as much as its loop.
-_inlined = numba.njit(forceinline=True, **_INNER_OPTIONS)
+compiled, inner, _inlined = decorators(fastmath={"reassoc", "contract"})
 
 
 @_inlined

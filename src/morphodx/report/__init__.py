@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from morphodx.report.figures.pair import pair_figure
     from morphodx.report.files import STUDY_FILES
-    from morphodx.report.study import write_study
+    from morphodx.report.study import draw_figures, write_study
     from morphodx.report.verdict import answer
 
-__all__ = ["STUDY_FILES", "answer", "pair_figure", "write_study"]
+__all__ = ["STUDY_FILES", "answer", "draw_figures", "pair_figure", "write_study"]
 
 _MODULES = {
     "STUDY_FILES": "files",
     "answer": "verdict",
+    "draw_figures": "study",
     "pair_figure": "figures.pair",
     "write_study": "study",
 }

@@ -40,16 +40,17 @@ class _Compiler(Compiler):
         return super().compile_extra(func)
 
 
-def cached_njit(**options: Any) -> Decorator:
+def _cached(options: dict[str, Any]) -> Decorator:
     """Return `njit` for a function that Python calls: free of the lock, and compiled only once."""
-    options |= {"nogil": True, "pipeline_class": _Compiler}
+    options = options | {"nogil": True, "pipeline_class": _Compiler}
+    maths = sorted(flags) if isinstance(flags := options["fastmath"], set) else flags
 
     def decorate(function: Any) -> Any:
         # Numba sees a change to the function's own file, but not to a kernel that it imports, nor
-        # to this one. Its files are named after the function, so such a change must rename it.
+        # to its options. Its files are named after the function, so such a change renames it.
         files = {getfile(v.py_func) for v in function.__globals__.values() if is_jitted(v)}
         others = sorted({*files, __file__} - {getfile(function)})
-        function.__qualname__ += "_" + digest(*(checksum(Path(f)) for f in others))[:8]
+        function.__qualname__ += "_" + digest(maths, *(checksum(Path(f)) for f in others))[:8]
         try:
             return njit(cache=True, **options)(function)
         except RuntimeError:  # neither the install nor the user's cache folder can be written
@@ -63,9 +64,13 @@ def cached_njit(**options: Any) -> Decorator:
     return decorate
 
 
-_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-kernel = cached_njit(**_OPTIONS)
-# For what only kernels call: it compiles sooner without a Python entry point.
-_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-inner_kernel = njit(**_INNER_OPTIONS)
-inlined_kernel = njit(forceinline=True, **_INNER_OPTIONS)
+def decorators(*, fastmath: bool | set[str]) -> tuple[Decorator, Decorator, Decorator]:
+    """Return three: for what Python calls, for what only kernels call, and for inlining."""
+    options: dict[str, Any] = {"fastmath": fastmath, "error_model": "numpy"}
+    # Code compiles sooner without the entry points that nothing calls.
+    options |= {"no_cfunc_wrapper": True}
+    inner: dict[str, Any] = options | {"no_cpython_wrapper": True}
+    return _cached(options), njit(**inner), njit(forceinline=True, **inner)
+
+
+kernel, inner_kernel, inlined_kernel = decorators(fastmath=True)

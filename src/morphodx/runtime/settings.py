@@ -55,8 +55,9 @@ def words_of(value: object) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
 
 
-def setting(default: object, rule: Rule) -> Any:
-    return field(default=default, metadata={"rule": rule})
+def setting(default: object, rule: Rule, *, per_scan: bool = True) -> Any:
+    """Declare a step's setting. One that acts only on groups is no part of a scan's cache key."""
+    return field(default=default, metadata={"rule": rule, "per_scan": per_scan})
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Scans that share one grid in a standard space, and stay on it."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +25,7 @@ from morphodx.runtime.workers import Workers
 from morphodx.study.blank_planes import frame_of, judge_on_frame
 from morphodx.study.contents import Glance
 from morphodx.study.copies import fingerprint, refuse_copies
-from morphodx.study.scans import Prepared
+from morphodx.study.scans import Identity, Prepared, Scans
 
 # The cache keeps one sum for this many scans: a changed scan costs the reading of as many.
 _BATCH = 10
@@ -39,6 +40,19 @@ class AlignedScans:
 
     def prepare(self, scan: str) -> Prepared:
         return prepare_t1(read_standard(scan).data, self.content_keys[scan], self.frame, self.cache)
+
+    def identify(self, scan: str) -> Identity:
+        key = self.content_keys[scan]
+        return key, partial(prepare_unchanged, self, scan, key)
+
+
+def prepare_unchanged(scans: Scans, scan: str, content_key: str) -> Prepared:
+    """Its hash was taken before the long work, and must not come to name other voxels."""
+    with suppress(ScanError):
+        prepared = scans.prepare(scan)
+        if file_key(scan) == content_key:
+            return prepared
+    raise MorphodxError(f"{scan} was changed or moved during the run. Start the run again.")
 
 
 def prepare_t1(t1: Floats32, content_key: str, frame: Frame, cache: Cache) -> Prepared:

@@ -1,6 +1,6 @@
 """The scans that a table or a folder in a known layout lists, whatever their labels."""
 
-from collections import defaultdict
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,13 @@ import pandas as pd
 
 from morphodx.cohort import Exclusion
 from morphodx.cohort.characteristics import characteristics_of, present_in
-from morphodx.cohort.sources import Found, find, find_in_layout
+from morphodx.cohort.joins import ONLY_IN_TABLE
+from morphodx.cohort.sources import Found, commonest, find, find_in_layout
 from morphodx.cohort.table import Table
 from morphodx.cohort.tree import TABLE_SUFFIXES
-from morphodx.preprocess.names import stem_of
 from morphodx.preprocess.sources import Source, source_of
 from morphodx.runtime.arguments import Location
 from morphodx.runtime.errors import MorphodxError
-
-# A table often lists more people than were downloaded. Those are no visits of the folder.
-_ONLY_IN_TABLE = "no scan was found for a row"
 
 
 def listed_in(
@@ -34,8 +31,8 @@ def listed_in(
         return []
     rows = _usable_rows(found)
     facts = facts_by_row(found.table, rows["participant_id"], columns)
-    listed = [(source_of(scan), facts[row]) for row, scan in zip(facts, rows["scan"], strict=True)]
-    return listed + _without_image(path, found.left_out)
+    _tell_left_out(path, found.left_out)
+    return [(source_of(scan), facts[row]) for row, scan in zip(facts, rows["scan"], strict=True)]
 
 
 def facts_by_row(
@@ -62,17 +59,7 @@ def _usable_rows(found: Found) -> pd.DataFrame:
     return rows
 
 
-def _without_image(
-    folder: Path, left_out: Sequence[Exclusion]
-) -> list[tuple[Source, dict[str, Any]]]:
-    """Return a scan that fails for each person with a visit that lacks its image."""
-    reasons = defaultdict(list)
-    for each in left_out:
-        if each.scan is None and not each.reason.startswith(_ONLY_IN_TABLE):
-            reasons[each.participant_id].append(each.reason)
-    failed = []
-    for person, own in reasons.items():
-        # Neither is a real scan's, so they are not in its way once the image is there.
-        name, path = f"{stem_of(Path(person))}_no-image", str(folder / f"{person}*")
-        failed.append((Source(name, path, problem="; ".join(own)), {"participant_id": person}))
-    return failed
+def _tell_left_out(folder: Path, left_out: Sequence[Exclusion]) -> None:
+    # A table often lists more people than were downloaded. Those are no visits of the folder.
+    if reasons := [each.reason for each in left_out if not each.reason.startswith(ONLY_IN_TABLE)]:
+        print(f"Passed over in {folder}: {commonest(reasons)}.", file=sys.stderr)

@@ -18,12 +18,12 @@ class VoxelTest(Step):
     """A two-sided test at each voxel of smoothed grey matter."""
 
     # Patients vary more than controls and are often fewer, which misleads Student's t.
-    test: str = setting("welch", Choice(("student", "welch")))
-    covariates: tuple[str, ...] = setting((), CovariateNames())
-    correction: str = setting("fdr", Choice(("fdr", "fwe", "none")))
-    alpha: float = setting(0.05, Number(float, 1e-12, 0.5))
-    min_cluster_mm3: float = setting(100.0, Number(float, 0, 1_000_000))
-    permutations: int = setting(1000, Number(int, 20, 100_000))
+    test: str = setting("welch", Choice(("student", "welch")), per_scan=False)
+    covariates: tuple[str, ...] = setting((), CovariateNames(), per_scan=False)
+    correction: str = setting("fdr", Choice(("fdr", "fwe", "none")), per_scan=False)
+    alpha: float = setting(0.05, Number(float, 1e-12, 0.5), per_scan=False)
+    min_cluster_mm3: float = setting(100.0, Number(float, 0, 1_000_000), per_scan=False)
+    permutations: int = setting(1000, Number(int, 20, 100_000), per_scan=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -15,7 +15,7 @@ from morphodx.features.images import Kind
 from morphodx.image.volume import Grid
 from morphodx.runtime.cache import Cache
 from morphodx.runtime.errors import MorphodxError
-from morphodx.runtime.workers import Workers, one_blas_thread
+from morphodx.runtime.workers import one_blas_thread
 from morphodx.study.kept import KeptScan
 from morphodx.study.model_fields import field, number, numbers, one_of
 from morphodx.study.model_file import ALIGNED_T1, GREY_MAP, RAW_T1
@@ -111,7 +111,7 @@ def input_of(scans: Scans) -> Input:
 
 
 @one_blas_thread()
-def scans_like(input: Input, places: dict[str, str], workers: Workers, cache: Cache) -> Scans:
+def scans_like(input: Input, places: dict[str, str], cache: Cache) -> Scans:
     """Return scans that are each prepared alone, exactly as the training scans were.
 
     One of another kind fails with the reason. If none is of the right kind, that is an error.

@@ -1,4 +1,4 @@
-"""A fitted pipeline that can be saved, handed on and applied. See docs/model.md."""
+"""A fitted pipeline that can be saved, handed on and applied. See docs/formats.md."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

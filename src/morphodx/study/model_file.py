@@ -1,4 +1,4 @@
-"""The container of a model: a zip of one JSON document and plain arrays. See docs/model.md."""
+"""The container of a model: a zip of one JSON document and plain arrays. See docs/formats.md."""
 
 import hashlib
 import io

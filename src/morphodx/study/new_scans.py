@@ -1,6 +1,7 @@
 """Scans for a fitted model: each is judged alone, and prepared as the training scans were."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,13 @@ from morphodx.image.resample import resample
 from morphodx.image.volume import Floats32, Grid, Volume
 from morphodx.preprocess.process import Processed, process_scan
 from morphodx.preprocess.quality import Verdict
-from morphodx.preprocess.sources import Source, source_of
+from morphodx.preprocess.sources import Source, content_key, source_of
 from morphodx.runtime.cache import Cache, digest
 from morphodx.runtime.errors import ScanError
 from morphodx.study.aligned import prepare_t1, read_standard
 from morphodx.study.contents import T1, Contents, Glance
 from morphodx.study.raw import RawHeads
-from morphodx.study.scans import Prepared
+from morphodx.study.scans import Identity, Prepared
 from morphodx.study.survey import (
     MAX_STRAY_MM,
     SURE_FIT,
@@ -53,6 +54,14 @@ class NewScans:
 
     def prepare(self, scan: str) -> Prepared:
         return self.of_source(source_of(scan))
+
+    def identify(self, scan: str) -> Identity:
+        source = source_of(scan)
+        # These are judged by their names too.
+        file = str(source.files[0]) if source.files else scan
+        names = Path(source.path).name, Path(file).name, self.making and parse_name(file)
+        key = digest(content_key(source), names, self.making and self.making.key_for(file))
+        return key, partial(self.of_source, source)
 
     def of_source(self, source: Source) -> Prepared:
         try:
@@ -116,8 +125,7 @@ def _single_image(source: Source) -> str | None:
 
 def _refuse_standard(file: str, grid: Grid, processed: Processed) -> None:
     """Alignment has changed the size of the head, and so every volume."""
-    axes = grid.vox_to_mm[:3, :3]
-    if not np.allclose(axes, np.diag(np.diag(axes)), atol=1e-3):
+    if not grid.is_upright:
         return
     if processed.failed:
         volume = read_standard(Path(file))

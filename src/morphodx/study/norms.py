@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 
 from morphodx.features.block import FeatureBlock
 from morphodx.features.frame import Frame
-from morphodx.features.images import Kind
 from morphodx.features.lattice import Lattice
 from morphodx.image.volume import Floats, Floats32, Volume
 from morphodx.runtime.cache import Arrays
 from morphodx.runtime.errors import ScanError, Unavailable
-from morphodx.runtime.workers import Workers
 from morphodx.study.model_fields import field, names
 from morphodx.study.norms_comparison import Comparison, Deviation
 from morphodx.study.norms_fit import Controls, Expected, Sums, design_of, terms_of
@@ -134,7 +132,7 @@ class Norms:
 class NormsFinder(ExitStack):
     """Keeps a coarse map for each person on disk. A person counts once, by their first scan."""
 
-    def __init__(self, frame: Frame, kind: Kind, folder: Path) -> None:
+    def __init__(self, frame: Frame, folder: Path) -> None:
         super().__init__()
         self._frame = frame
         self._lattice: Lattice | None = None
@@ -153,7 +151,7 @@ class NormsFinder(ExitStack):
             if measured.grey is not None:
                 self._block.append(measured.grey)
 
-    def norms(self, cohort: "Cohort", workers: Workers) -> Norms:
+    def norms(self, cohort: "Cohort") -> Norms:
         """Only scans of `cohort` count."""
         table = cohort.scans.set_index("scan").reindex(columns=["age", "sex"])
         people = {n: each for n, each in enumerate(self._first.values()) if each[1] in table.index}

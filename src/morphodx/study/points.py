@@ -32,8 +32,9 @@ class Points(Step):
     threshold_mm: float = setting(THRESHOLD_MM, Number(float, 0.1, 50))
     # Noise control for a low threshold: a smaller patch of points in a slice does not count.
     min_area_mm2: float = setting(0.0, Number(float, 0, 10_000))
-    permutations: int = setting(5000, Number(int, 100, 1_000_000))
-    covariates: tuple[str, ...] = setting((), CovariateNames())  # of the test of regions
+    # Of the test of regions.
+    permutations: int = setting(5000, Number(int, 100, 1_000_000), per_scan=False)
+    covariates: tuple[str, ...] = setting((), CovariateNames(), per_scan=False)
 
     def is_past(self, length_mm: Floats32, pixel_mm2: float) -> NDArray[np.bool_]:
         """Return the points of (slices, rows, columns) that count."""

@@ -12,11 +12,11 @@ from morphodx.features.images import Kind
 from morphodx.features.kinds import HeadImages
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.process import Processed, aligned_t1, process_scan
-from morphodx.preprocess.sources import source_of
+from morphodx.preprocess.sources import content_key, source_of
 from morphodx.runtime.cache import Arrays, Cache, digest
 from morphodx.runtime.errors import ScanError
 from morphodx.study.copies import fingerprint
-from morphodx.study.scans import Prepared
+from morphodx.study.scans import Identity, Prepared
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,10 @@ class RawHeads:
 
     def prepare(self, scan: str) -> Prepared:
         return self.of_processed(process_scan(source_of(scan), self.cache))
+
+    def identify(self, scan: str) -> Identity:
+        key = content_key(source := source_of(scan))
+        return key, lambda: self.of_processed(process_scan(source, self.cache, key))
 
     def of_processed(self, processed: Processed) -> Prepared:
         return replace(self._prepared(processed), notes=processed.notes_text)

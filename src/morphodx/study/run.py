@@ -50,11 +50,11 @@ def run_study(
     _check_table(cohort, settings)
     test = test and in_terms_of(cohort, test, settings)
     scans = survey_scans(places_of(cohort), workers, cache)
-    test_scans = scans_like(input_of(scans), places_of(test, "test row"), workers, cache)
+    test_scans = scans_like(input_of(scans), places_of(test, "test row"), cache)
     with (
         room_in(cache.folder, "cache"),
         Workload(settings.recipes, scans.frame, scans.kind, cache.folder) as workload,
-        NormsFinder(scans.frame, scans.kind, cache.folder) as norms,
+        NormsFinder(scans.frame, cache.folder) as norms,
     ):
         if not workload.has_pipelines:
             raise nothing_to_run(workload.skipped)
@@ -142,7 +142,7 @@ def _model(contest: Contest, scores: Scores, measuring: Measuring, workers: Work
         predictors=predictors,
         cohort=cohort,
         outcome=scores.outcomes[headline.name],
-        norms=measuring.norms.norms(cohort, workers),
+        norms=measuring.norms.norms(cohort),
         settings=settings,
         versions=_versions(),
         simulated=_is_simulated(cohort),

@@ -1,5 +1,6 @@
 """What the rest of a study knows of its scans, whichever kind they are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -45,6 +46,9 @@ class Prepared:
         return replace(self, images=None, picture=picture)
 
 
+Identity = tuple[str, Callable[[], Prepared]]
+
+
 class Scans(Protocol):
     """A cohort's scans. Preparing one does only what its kind lacks, and sees no label."""
 
@@ -58,3 +62,7 @@ class Scans(Protocol):
     def cache(self) -> Cache: ...
 
     def prepare(self, scan: str) -> Prepared: ...
+
+    def identify(self, scan: str) -> Identity:
+        """Return a hash of all that preparing a scan reads, and the way to prepare just that."""
+        ...

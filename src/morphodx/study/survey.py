@@ -50,7 +50,7 @@ _LANDMARKS_MM = np.array([0, -20, 10]) + np.vstack([np.diag([55, 70, 55]), -np.d
 def survey_scans(places: dict[str, str], workers: Workers, cache: Cache) -> Scans:
     """Return the scans as the kind that most of them are. `places` names each in messages."""
     _refuse_warped(places)
-    if _are_raw(list(places), workers, cache):
+    if are_raw(list(places), workers, cache):
         refuse_maps_among_heads(places)
         return RawHeads(cache)
     scans = check_one_grid(places, workers, cache)
@@ -76,7 +76,8 @@ def _refuse_warped(places: dict[str, str]) -> None:
             )
 
 
-def _are_raw(scans: list[str], workers: Workers, cache: Cache) -> bool:
+def are_raw(scans: list[str], workers: Workers, cache: Cache) -> bool:
+    """Whether most scans are heads as a scanner left them."""
     files = [s for s in scans if IMAGE_SUFFIX.search(s) and Path(s).is_file()]
     grids = {scan: grid for scan in files if (grid := grid_of(scan))}
     # DICOM and folders of repeats come straight from a scanner.

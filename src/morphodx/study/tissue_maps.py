@@ -1,7 +1,7 @@
 """Grey-matter maps that another tool, or `morphodx preprocess`, has put on one standard grid."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +13,14 @@ from morphodx.features.images import Kind
 from morphodx.features.kinds import USUAL_ICV_ML, MapImages
 from morphodx.image.volume import Floats32
 from morphodx.preprocess.quality import Verdict
-from morphodx.runtime.cache import Cache, digest
+from morphodx.runtime.cache import Cache, checksum, digest
 from morphodx.runtime.errors import ScanError
-from morphodx.study.aligned import read_standard
+from morphodx.study.aligned import file_key, prepare_unchanged, read_standard
 from morphodx.study.blank_planes import judge_on_frame
 from morphodx.study.contents import Glance
 from morphodx.study.copies import fingerprint
 from morphodx.study.head_size import head_size_files, intracranial_ml
-from morphodx.study.scans import Prepared
+from morphodx.study.scans import Identity, Prepared
 
 # `Glance.roughness`: a map is smoothed under the middle one, and plainly so or not past the others.
 SURELY_SMOOTH, SMOOTH, SURELY_ROUGH = 0.08, 0.12, 0.2
@@ -43,6 +43,11 @@ class Making:
     @property
     def keeps_head_size(self) -> bool:
         return not self.is_divided and self.modulation in (None, MODULATED)
+
+    def key_for(self, scan: str) -> str:
+        """Return a hash of what, beside its voxels, a map that was made so depends on."""
+        files = head_size_files(scan) if self.is_divided else ()
+        return digest(self, *(file_key(str(file)) or checksum(file) for file in files))
 
     def __str__(self) -> str:
         facts = [
@@ -72,6 +77,11 @@ class TissueMaps:
         if scan in self.mirrored and prepared.verdict.qc == "pass":
             return replace(prepared, verdict=replace(prepared.verdict, qc="warn", reason=_MIRRORED))
         return prepared
+
+    def identify(self, scan: str) -> Identity:
+        of_file = self.content_keys[scan]
+        key = digest(of_file, self.making.key_for(scan), scan in self.mirrored)
+        return key, partial(prepare_unchanged, self, scan, of_file)
 
 
 def prepare_map(

@@ -24,6 +24,12 @@ class Measured(NamedTuple):
     descriptions: list[Any]  # for each finder
 
 
+class _Finding(NamedTuple):
+    step: Any
+    feature: Feature
+    finder: Any
+
+
 class Workload(ExitStack):
     def __init__(self, recipes: Sequence[Recipe], frame: Frame, kind: Kind, folder: Path) -> None:
         super().__init__()
@@ -43,15 +49,13 @@ class Workload(ExitStack):
             for feature, plan in self._plans.items()
         }
         # A report has one map of each kind, so the first recipe that asks for it sets it.
-        self._finders: dict[str, tuple[Feature, Any]] = {}
-        self._finder_steps: dict[str, Any] = {}
+        self._findings: dict[str, _Finding] = {}
         for name, finding in FINDINGS.items():
             if recipe := next((r for r in recipes if name in r.findings), None):
                 step, feature = recipe.steps[name], recipe.steps[finding.feature]
                 try:
                     finder = finding.finder(step, feature, frame, kind, folder)
-                    self._finders[name] = feature, self.enter_context(finder)
-                    self._finder_steps[name] = step
+                    self._findings[name] = _Finding(step, feature, self.enter_context(finder))
                 except Unavailable as reason:
                     self.skipped[name] = str(reason)
 
@@ -64,8 +68,8 @@ class Workload(ExitStack):
         return Measured(
             [scan.of_images(plan.extract, feature) for feature, plan in self._plans.items()],
             [
-                scan.of_images(finder.measure, self._finder_steps[name], feature)
-                for name, (feature, finder) in self._finders.items()
+                scan.of_images(finder.measure, step, feature)
+                for step, feature, finder in self._findings.values()
             ],
         )
 
@@ -76,8 +80,8 @@ class Workload(ExitStack):
 
     def describe(self, person: str, label: str, scan: str, measured: Measured) -> None:
         """Count a scan in the group maps."""
-        for (_, finder), each in zip(self._finders.values(), measured.descriptions, strict=True):
-            finder.add(person, label, scan, each)
+        for finding, each in zip(self._findings.values(), measured.descriptions, strict=True):
+            finding.finder.add(person, label, scan, each)
 
     def chains(self) -> dict[str, Chain]:
         sources = {
@@ -98,7 +102,7 @@ class Workload(ExitStack):
         self, cohort: Cohort, outcomes: Mapping[str, Outcome], seed: int, workers: Workers
     ) -> dict[str, Any]:
         found = {}
-        for name, (feature, finder) in self._finders.items():
+        for name, (_, feature, finder) in self._findings.items():
             own = {
                 pipeline: outcomes[pipeline]
                 for pipeline, steps in self._steps.items()

@@ -3,6 +3,7 @@
 A module has `recognise(tree) -> bool` and `read(tree, participants, window_days) -> Listing`.
 Where several recognise a folder, the lowest `RANK` (0 if not set) is read; a tie is refused.
 One that offers both raw and aligned images also has `read_raw`, for preprocessing.
+One whose maps may lie beside raw heads sets `HOLDS_MAPS`.
 """
 
 import pkgutil
@@ -17,10 +18,14 @@ from morphodx.cohort.tree import Tree
 from morphodx.runtime.errors import MorphodxError
 
 
-def known_layouts(tree: Tree) -> list[ModuleType]:
-    """Return the layouts that recognise a folder, the one to read first."""
+def known_layouts(tree: Tree, *, raw: bool = False) -> list[ModuleType]:
+    """Return the layouts that recognise a folder, the one to read first.
+
+    Where `raw` heads are wanted, maps that lie beside them must not hide them.
+    """
     names = (module.name for module in pkgutil.iter_modules(__path__, f"{__name__}."))
     layouts = (layout for layout in map(import_module, names) if hasattr(layout, "recognise"))
+    layouts = (layout for layout in layouts if not (raw and hasattr(layout, "HOLDS_MAPS")))
     return sorted((layout for layout in layouts if layout.recognise(tree)), key=_rank)
 
 

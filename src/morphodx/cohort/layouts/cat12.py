@@ -9,6 +9,7 @@ from morphodx.cohort.tree import Tree
 
 NAME = "CAT12"
 RANK = 1
+HOLDS_MAPS = True
 _HINT = re.compile("wp[123]")
 
 

@@ -9,6 +9,7 @@ from morphodx.cohort.tree import Tree
 
 NAME = "SPM"
 RANK = 1
+HOLDS_MAPS = True
 _HINT = re.compile("wr?c[123]")
 
 

@@ -16,7 +16,7 @@ from morphodx.runtime.settings import Choice, Number, setting
 
 @dataclass(frozen=True)
 class Displacement(OnSlices):
-    key_fraction: float = setting(0.5, Number(float, 0, 0.99))
+    key_fraction: float = setting(0.5, Number(float, 0, 0.99), per_scan=False)
     iterations: int | None = setting(None, Number(int, 1, 10_000))
     components: str = setting("polar", Choice(("polar", "cartesian")))
 

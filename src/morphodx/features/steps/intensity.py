@@ -15,7 +15,7 @@ from morphodx.runtime.settings import Number, setting
 
 @dataclass(frozen=True)
 class Intensities(OnSlices):
-    key_fraction: float = setting(0.5, Number(float, 0, 0.99))
+    key_fraction: float = setting(0.5, Number(float, 0, 0.99), per_scan=False)
 
     def plan(self, frame: Frame, kind: Kind) -> Plan:
         slices = self.slices(frame, kind)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from nibabel.affines import from_matvec
 from scipy import ndimage
+from simulated_heads import HEAD_GRID, head_truth, simulate_head
 
 from morphodx.atlas import MNI, template_on, whole_brain_grid
-from morphodx.cohort.simulate_head import HEAD_GRID, head_truth, simulate_head
 from morphodx.image.files import read_volume
 from morphodx.image.resample import resample
 from morphodx.image.volume import Grid
