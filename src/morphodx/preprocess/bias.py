@@ -56,4 +56,6 @@ def _fit_waves(weights: Floats, sums: Floats, bases: list[Floats], stiffness: fl
     system = _evaluate(weights, pairs).ravel()[_PAIRS_TO_MATRIX]
     system.flat[:: len(system) + 1] += stiffness * (weights.sum() + 1) * _BENDING
     slope = _evaluate(sums, [basis.T for basis in bases])
-    return np.linalg.solve(system, slope.ravel()).astype(np.float64).reshape(slope.shape)
+    # NumPy keeps the interpreter's lock unless the answer has over 500 numbers, so ask for three.
+    answers = np.linalg.solve(system, slope.reshape(-1, 1).repeat(3, axis=1))
+    return answers[:, 0].astype(np.float64).reshape(slope.shape)
