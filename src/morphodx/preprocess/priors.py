@@ -8,8 +8,9 @@ import numpy as np
 from nibabel.affines import from_matvec
 from numpy.typing import NDArray
 
-from morphodx.atlas import MNI, Template, template_on
+from morphodx.atlas import MNI
 from morphodx.atlas.structures import structure_share
+from morphodx.atlas.template import brain_on, map_on
 from morphodx.image.smooth import gaussian
 from morphodx.image.volume import Floats, Floats32, Grid
 from morphodx.preprocess.sampling import on_grid, smoothed
@@ -61,15 +62,15 @@ def load_priors() -> Priors:
         return _derive()
 
 
-def load_template() -> Template:
+def load_template() -> list[Floats32]:
     """Return the half of the priors that a spare thread can make while another makes the rest."""
     with _resampling:
         return _template()
 
 
 @cache
-def _template() -> Template:
-    return template_on(WORK_GRID, MNI)
+def _template() -> list[Floats32]:
+    return [map_on(name, WORK_GRID, MNI) for name in ("t1", "gm", "wm")]
 
 
 @cache
@@ -87,13 +88,14 @@ def _derive() -> Priors:
     from_ventricles_mm = _from_edge_mm(ventricles > 0.5)
     # Half CSF and half white matter looks grey, as do lesions beside the ventricles.
     near_grey = np.clip(2 * gaussian(nuclei + limbic + hippocampus, 0.7), 0, 1)
-    template = load_template()
-    wall = np.clip((_WALL_MM - from_ventricles_mm) / SPACING_MM, 0, 1) * (template.grey < 0.6)
+    from_brain_mm = _from_edge_mm(brain_on(WORK_GRID, MNI))
+    t1, grey, white = load_template()
+    wall = np.clip((_WALL_MM - from_ventricles_mm) / SPACING_MM, 0, 1) * (grey < 0.6)
     return Priors(
-        t1=template.t1,
-        grey=template.grey,
-        white=template.white,
-        from_brain_mm=_from_edge_mm(template.brain),
+        t1=t1,
+        grey=grey,
+        white=white,
+        from_brain_mm=from_brain_mm,
         from_ventricles_mm=from_ventricles_mm,
         hippocampus=gaussian(hippocampus, 0.6),
         known_grey=nuclei - np.clip(tracts + wall * (1 - near_grey), 0, 1),
