@@ -1,7 +1,7 @@
 """Every command, in a fresh process and again from Python, beside a peer or a stated baseline.
 
 Each has a cold cache and writes all its files. A fresh process is set beside a fresh process, and
-a call from Python beside the same code in this one. `fetch` is left out: its time is the network's.
+a call from Python beside the same code in this one.
 """
 
 import sys
@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from command import DATA, MORPHODX, timed
+from mirror import ARCHIVE, oasis_mirror
 from preprocess_outputs import OASIS_HEADS, dicom_series, output
 
 import morphodx
@@ -29,6 +30,12 @@ for scan in pd.read_table(sys.argv[1])["scan"]:
     nib.load(pathlib.Path(sys.argv[1]).parent / scan).get_fdata(dtype="f4")
 """
 UNZIP = "import sys, zipfile\nzipfile.ZipFile(sys.argv[1]).testzip()"
+DOWNLOAD = """
+import sys, tarfile, urllib.request
+address, out = sys.argv[1:]
+with tarfile.open(urllib.request.urlretrieve(address, f"{out}.tgz")[0]) as archive:
+    archive.extractall(out, filter="data")
+"""
 ITK_WARP = """
 import sys, SimpleITK as sitk
 scan, like, transform, out = sys.argv[1:]
@@ -69,7 +76,7 @@ class Bench:
 
     def both(self, name, size, inputs, peer_name, peer_s, **options):
         """Yield the command's row and the function's. `out` and `cache` are then the command's."""
-        has_cache = name not in ("warp", "register")
+        has_cache = name not in ("warp", "register", "fetch")
 
         def fresh():
             places = {"out": self.new(".nii.gz" if name == "warp" else "")}
@@ -153,6 +160,13 @@ def pairs(bench, small, slabs):
         yield from bench.both("register", size, pair, "SimpleITK's level set alone", itk_s)
 
 
+def downloads(bench):
+    with oasis_mirror(bench.new()) as url:
+        plain_s = fresh_and_here(DOWNLOAD, f"{url}/{ARCHIVE}", bench.new())
+        peer = "baseline: download and unpack", plain_s
+        yield from bench.both("fetch", "100 MB, served locally", ["oasis-vbm"], *peer, url=url)
+
+
 def rows():
     with tempfile.TemporaryDirectory() as name:
         bench, slabs = Bench(Path(name)), DATA / "oasis1_slabs/any_dementia.tsv"
@@ -162,3 +176,4 @@ def rows():
         yield from pairs(bench, small, slabs)
         yield from studies(bench, small, slabs)
         yield from small_commands(bench, slabs, model)
+        yield from downloads(bench)
