@@ -59,6 +59,8 @@ def test_an_estimator_joins_the_headline_unless_a_recipe_places_it():
     [
         ("", "needs 1 to 200 pipelines"),
         ("pipelines = [", "not valid TOML"),
+        (MINE + "fwhm_mm\xa0= 6", r"That line is 'fwhm_mm\\xa0= 6'.*plain spaces"),
+        ("```toml\n" + MINE, "That line is '```toml'"),
         ("pipelines = [1]", "list of names"),
         ('pipelines = ["grey"]', "as in grey\\+pca\\+svm"),
         ('pipelines = ["gray+svm"]', "feature 'gray'. Choose from: .*grey"),
@@ -71,7 +73,7 @@ def test_an_estimator_joins_the_headline_unless_a_recipe_places_it():
         (MINE + "[welch]", "key 'welch'"),
         ("#" * 100_001, "limit"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_mistake_in_a_file_names_what_is_valid(tmp_path, text, message):
     with pytest.raises(MorphodxError, match=message):

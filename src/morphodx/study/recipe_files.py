@@ -1,6 +1,7 @@
 """Find a recipe and read its TOML."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -27,7 +28,8 @@ def read_recipe(source: RecipeSource) -> tuple[str, dict[str, Any]]:
     if path.stat().st_size > MAX_BYTES:
         raise MorphodxError(f"{path} is over {MAX_BYTES:,} bytes, the limit for a recipe.")
     try:
-        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        content = tomllib.loads(text)
         repr(content)  # messages quote values, and Python will not print an endless number
         return path.stem, content
     except OSError as error:
@@ -36,5 +38,13 @@ def read_recipe(source: RecipeSource) -> tuple[str, dict[str, Any]]:
         raise MorphodxError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, RecursionError) as error:
         raise MorphodxError(
-            f'{path} is not valid TOML: {error}. Text needs straight quotes, as in plane = "axial".'
+            f"{path} is not valid TOML: {error}.{_faulty_line(text, error)} Write a setting as "
+            'plane = "axial", with plain spaces and straight quotes.'
         ) from error
+
+
+def _faulty_line(text: str, error: Exception) -> str:
+    """Quote the line with escapes, since its fault may be unseen, as a no-break space is."""
+    found = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+    lines = text.split("\n")
+    return f" That line is {lines[int(found[1]) - 1][:100]!r}." if found else ""
