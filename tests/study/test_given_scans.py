@@ -58,8 +58,23 @@ def test_maps_beside_a_raw_head_do_not_hide_it(tmp_path, map_name):
     def names(raw):
         return [Path(scan.source.path).name for scan in given_scans(tmp_path, raw=raw)]
 
-    assert "anna.nii" in names(raw=True)
+    assert names(raw=True) == ["anna.nii"]
     assert names(raw=False) == [Path(map_name).name]
+
+
+def test_what_a_tool_made_of_a_head_is_not_taken_for_another_head(tmp_path, capsys):
+    heads = ["anna.nii", "hanna.nii", "other/manna.nii", "ranna.nii"]
+    made = ("mri/mwp1", "mri/p0", "mri/wm", "c1", "m", "y_", "smwc1", "mwc1r")
+    touch(tmp_path, *heads, *(f"{prefix}anna.nii" for prefix in made))
+
+    def names(*paths):
+        given = given_scans(paths, raw=True)
+        return [Path(scan.source.path).relative_to(tmp_path).as_posix() for scan in given]
+
+    assert names(tmp_path) == heads
+    assert "SPM or CAT12 made of the heads (8)" in capsys.readouterr().err
+    assert "manna.nii" in names(tmp_path, tmp_path / "manna.nii")
+    assert len(names(tmp_path / "mri")) == 3  # each then says why it is no head
 
 
 def test_a_test_cohort_gets_the_kind_of_image_that_the_first_has(tmp_path, monkeypatch):

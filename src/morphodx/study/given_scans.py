@@ -61,7 +61,12 @@ def _all_scans(
             from morphodx.study.given_lists import listed_in
 
             lists[path] = listed_in(Path(path), columns, participants, raw=raw)
-    yield from map(GivenScan, find_sources(path for path in paths if not lists.get(path)))
+    sources = find_sources(path for path in paths if not lists.get(path))
+    if raw and lists:
+        from morphodx.study.given_lists import without_products
+
+        sources = without_products(sources, set(map(Path, paths)))
+    yield from map(GivenScan, sources)
     for path, listed in lists.items():
         is_layout = Path(path).is_dir()
         yield from (GivenScan(source, facts, is_layout) for source, facts in listed)
