@@ -115,3 +115,8 @@ def test_names_are_safe_and_unique(paths):
 
     assert len({name.casefold() for name in names}) == len(paths)
     assert all(re.fullmatch(r"\w[\w-]*", name) for name in names)
+
+
+@pytest.mark.parametrize("name", ["anna.nii.gz", "anna.DCM", "anna.dcm.nii.gz"])
+def test_a_stem_has_no_suffix_of_an_image_or_of_dicom(name):
+    assert stem_of(Path(name)) == "anna"

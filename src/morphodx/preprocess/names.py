@@ -18,8 +18,8 @@ _REPEAT = re.compile(r"(?:^|[_ .-])(?:mpr|run|rep|repeat)[_-]?(\d{1,2})(?![a-z\d
 def stem_of(path: Path) -> str:
     """Return a file's name without its suffixes, or a folder's, safe in the name of a file."""
     path = Path(os.path.abspath(path))  # noqa: PTH100 (links keep their own names)
-    is_dicom = path.suffix.lower() in DICOM_SUFFIXES
-    return _safe(path.stem if is_dicom else IMAGE_SUFFIX.sub("", path.name))
+    name = Path(IMAGE_SUFFIX.sub("", path.name))  # a converter may leave x.dcm.nii
+    return _safe(name.stem if name.suffix.lower() in DICOM_SUFFIXES else name.name)
 
 
 def repeats_stem(images: Sequence[Path]) -> str | None:
