@@ -130,6 +130,28 @@ def test_doubt_about_someone_who_is_left_out_stops_nothing(folder):
     assert labels(root, where="participant_id != a") == {"b.nii": "AD", "c.nii": "NC"}
 
 
+@pytest.mark.parametrize("name", ["1.dcm", "IM1", "MR.1.2.840.7"])
+def test_dicom_is_found_however_its_files_are_named(folder, name):
+    root = folder(f"P1/{name} P2/{name} P3/README", "id,diagnosis P1,NC P2,AD P3,AD")
+    for person in ("P1", "P2"):
+        (root / person / name).write_bytes(bytes(128) + b"DICM")
+
+    assert labels(root) == {"P1": "NC", "P2": "AD"}
+
+
+def test_the_summary_says_who_was_eligible_and_names_no_one(table_of):
+    table = table_of(cdr=[0, 1, 0.5, 0, 1], age=[70] * 5, surname=[*"ABCD", "Secret"])
+    where = ["age>=60", "surname != Secret", "participant_id != p3"]
+
+    by_cdr = load_cohort(table, label="cdr", classes="NC=0 AD=0.5,1", where=where).summary()
+    by_id = load_cohort(table, label="participant_id", classes="NC=p0 AD=p1").summary()
+
+    assert (by_cdr["label"], by_cdr["class_values"]) == ("cdr", {"NC": ["0"], "AD": ["0.5", "1"]})
+    withheld = ["a condition on surname", "a condition on participant_id"]
+    assert by_cdr["where"] == ["age >= 60", *withheld]
+    assert by_id["class_values"] == {}
+
+
 def test_rows_of_a_table_must_agree(table_of):
     people = ["a", "a", "b"]
     with pytest.raises(MorphodxError, match="row 3: sex of a is M, but row 2 says F"):

@@ -101,6 +101,16 @@ def test_options_are_stated(small_study):
         assert claim not in text
 
 
+def test_who_was_eligible_is_stated(small_study):
+    classes, where = {"NC": ["0"], "AD": ["0.5", "1"]}, ("age >= 60", "sex == F")
+    cohort = replace(small_study.cohort, label_column="CDR", class_values=classes, conditions=where)
+
+    text = methods_paragraph(replace(small_study, cohort=cohort))
+
+    assert "column CDR (NC: 0; AD: 0.5, 1). Inclusion required age ≥ 60 and sex = F." in text
+    assert "Inclusion" not in methods_paragraph(small_study)
+
+
 def test_an_interval_is_called_widened_only_if_it_was(small_study):
     outcome = small_study.outcomes["auto"]
     one_split = replace(outcome, fold=np.where(outcome.fold[:1] == 0, 0, -1))

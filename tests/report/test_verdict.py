@@ -73,6 +73,8 @@ def test_only_significant_regions_are_named(small_study):
     assert "1 region: the left hippocampus (12% smaller)." in answer(
         with_regions(small_study, regions)
     )
+    tuber = with_regions(small_study, regions.assign(region="Tuber"))
+    assert "the left tuber of the cerebellum" in answer(tuber)
     assert "No region differed" in answer(
         with_regions(small_study, regions.assign(significant=False))
     )

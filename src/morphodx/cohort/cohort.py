@@ -1,6 +1,6 @@
 """Who is in a study, with which scans and labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -35,6 +35,8 @@ class Cohort:
     choices: tuple[str, ...] = ()  # how scans and labels were chosen, as sentences
     visits: str = "all"
     window_days: float | None = None  # if labels were matched to scans by time, within a limit
+    class_values: dict[str, list[str]] = field(default_factory=dict)  # if --classes named them
+    conditions: tuple[str, ...] = ()  # of --where, in words that name no one
 
     def __repr__(self) -> str:
         return (
@@ -77,6 +79,9 @@ class Cohort:
             "classes": self.people_by_class(),
             "positive": self.positive,
             "positive_reason": self.positive_reason,
+            "label": self.label_column,
+            "class_values": self.class_values,
+            "where": list(self.conditions),
             "layout": self.layout,
             "visits": self.visits,
             "window_days": self.window_days,

@@ -25,7 +25,7 @@ from morphodx.cohort.sources import Found, commonest, find
 from morphodx.cohort.suggestions import ChoiceNeeded, likely_options
 from morphodx.cohort.table import Table
 from morphodx.cohort.values import each, is_missing, value_key
-from morphodx.cohort.where import Condition, failures, parse_condition
+from morphodx.cohort.where import Condition, failures, in_public, names_someone, parse_condition
 from morphodx.runtime.arguments import Location
 from morphodx.runtime.defaults import WINDOW_DAYS
 from morphodx.runtime.errors import MorphodxError, unknown_name
@@ -116,6 +116,8 @@ def load_cohort(
         choices=tuple(choices),
         visits=visits,
         window_days=window_days if has_window else None,
+        class_values={} if names_someone(column) else named_classes,
+        conditions=tuple(in_public(table, condition) for condition in conditions),
     )
 
 

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from morphodx.image.dicom.recognise import is_dicom
 from morphodx.image.names import DICOM_SUFFIXES, IMAGE_SUFFIX, half_named
 from morphodx.runtime.errors import MorphodxError
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".xlsx", ".xls")
+_WORD_SUFFIX = re.compile(r"\.[a-z]+$", re.IGNORECASE)
 _MANIFEST = ".morphodx-files.json"
 _SKIPPED = (".", "~$", "__MACOSX")  # hidden files, Excel's locks, and what a Mac adds to archives
 
@@ -73,12 +75,16 @@ class Tree:
 
     @cached_property
     def dicom_folders(self) -> list[str]:
-        """Folders with files that are named as DICOM."""
+        """Folders whose middle file is DICOM. It is opened only if its name does not tell."""
+
+        def holds_dicom(at: str, name: str) -> bool:
+            if _WORD_SUFFIX.search(name):
+                return name.lower().endswith(DICOM_SUFFIXES)
+            return name != "DICOMDIR" and is_dicom(self.root / at / name)
+
         pairs = self.folders.items()
         return sorted(
-            at
-            for at, names in pairs
-            if names and names[len(names) // 2].lower().endswith(DICOM_SUFFIXES)
+            at for at, names in pairs if names and holds_dicom(at, names[len(names) // 2])
         )
 
     @cached_property

@@ -60,15 +60,24 @@ def failures(table: Table, condition: Condition, rows: pd.Index) -> dict[int, st
     values, wanted = _comparable(table, column, condition, rows)
     unknown = values.isna()
     fails = unknown | ~_COMPARISONS[condition.comparison](values, wanted)
-    # Reasons are shown in the group report, which names no one.
-    rule = f"--where on {column.name}" if _names_someone(column) else f'--where "{condition}"'
+    # One person's reason should not name another.
+    rule = f"--where on {column.name}" if names_someone(column) else f'--where "{condition}"'
     return {
         row: f"{column.name} is unknown, and {rule} needs it" if unknown[row] else f"fails {rule}"
         for row in rows[fails]
     }
 
 
-def _names_someone(column: pd.Series) -> bool:
+def in_public(table: Table, condition: Condition) -> str:
+    """Return a condition for a paper. A value that could be a person's name or ID is withheld."""
+    column = table.column(*names_of(condition.column))
+    is_ordering = condition.comparison not in ("==", "!=")
+    if meaning_of(column) or (is_ordering and not names_someone(column)):
+        return str(condition)
+    return f"a condition on {column.name}"
+
+
+def names_someone(column: pd.Series) -> bool:
     return header_key(str(column.name)) in _NAMES_SOMEONE
 
 
@@ -80,7 +89,7 @@ def _comparable(
     if meaning == "sex":
         column, wanted = column.map(sex_of), sex_of(wanted)
     is_ordering = condition.comparison not in ("==", "!=")
-    is_numeric = number(wanted) is not None and not _names_someone(column)
+    is_numeric = number(wanted) is not None and not names_someone(column)
     if is_ordering or (is_numeric and meaning not in (None, "sex", "site")):
         read = numbers_of if meaning else numbers_in
         return read(table, column[rows]), number(wanted)

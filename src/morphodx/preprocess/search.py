@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from morphodx.image.names import DICOM_SUFFIXES, IMAGE_SUFFIX, halves_of
+from morphodx.image.dicom.recognise import is_dicom
+from morphodx.image.names import IMAGE_SUFFIX, halves_of
 from morphodx.preprocess.names import repeats_stem, stem_of, unique_names
 
 # These may hold someone's scan, so they get a row that says what to do.
@@ -62,7 +63,7 @@ def _sources_at(given: str) -> list[Source]:
             return [_failed(given, "there is no such file or folder. Check the path")]
         if path.is_dir():
             sources = _in_folder(path)
-        elif _is_dicom(path):
+        elif is_dicom(path):
             sources = _in_folder(path.parent) if path.name == "DICOMDIR" else _dicom([path])
         else:
             sources = [_image(path)]
@@ -94,7 +95,7 @@ def _in_folder(top: Path) -> list[Source]:
         else:
             sources += map(_image, images)
         sources += [_image(file) for file in files if _FOREIGN_SUFFIX.search(file.name)]
-        dicom_files += filter(_is_dicom, files)
+        dicom_files += filter(is_dicom, files)
     # Tables tell scans apart by path, and a folder may hold both DICOM and converted repeats.
     taken = {source.path for source in sources}
     for visit in _dicom(dicom_files):
@@ -127,7 +128,7 @@ def _walk(
 def _loose_slices(given: Sequence[str]) -> dict[str, list[Source]]:
     """Return, for each file of `folder/*.dcm` as a shell expands it, the scans that they make."""
     by_folder: dict[Path, list[str]] = {}
-    for path in filter(lambda path: _is_dicom(Path(path)), dict.fromkeys(given)):
+    for path in filter(lambda path: is_dicom(Path(path)), dict.fromkeys(given)):
         by_folder.setdefault(Path(path).parent, []).append(path)
     slices: dict[str, list[Source]] = {}
     for paths in by_folder.values():
@@ -136,15 +137,6 @@ def _loose_slices(given: Sequence[str]) -> dict[str, list[Source]]:
             sources = _dicom([Path(path) for path in paths])
             slices |= dict.fromkeys(paths, sources) if sources else {}
     return slices
-
-
-def _is_dicom(file: Path) -> bool:
-    if IMAGE_SUFFIX.search(file.name) or not os.path.isfile(file):  # noqa: PTH113 (never raises)
-        return False
-    if file.suffix.lower() in DICOM_SUFFIXES or not os.access(file, os.R_OK):
-        return file.suffix.lower() in ("", *DICOM_SUFFIXES)
-    with file.open("rb") as stream:
-        return stream.read(132)[128:] == b"DICM"
 
 
 def _dicom(files: list[Path]) -> list[Source]:

@@ -28,8 +28,9 @@ def methods_paragraph(results: Results) -> str:
 
 def paragraphs(results: Results) -> list[str]:
     """Return the scans, the models, their evaluation and the maps."""
+    chosen = _selection(results.cohort), _eligibility(results.cohort)
     topics = (
-        [_scans(results), _selection(results.cohort), _preparation(results), _quality(results)],
+        [_scans(results), *chosen, _preparation(results), _quality(results)],
         paragraph_models.sentences(results),
         [_splits(results), _scores(results), _evidence(results), _second_cohort(results)],
         paragraph_maps.sentences(results),
@@ -62,6 +63,18 @@ def _selection(cohort: Cohort) -> str:
         else f", and dated scans took the nearest clinical visit within {cohort.window_days:g} days"
     )
     return f"Scans were found in {source}; {visits} was used{window}."
+
+
+def _eligibility(cohort: Cohort) -> str:
+    groups = "; ".join(f"{name}: {', '.join(of)}" for name, of in cohort.class_values.items())
+    classes = f"Classes were taken from the column {cohort.label_column}"
+    classes += f" ({groups})." if groups else "."
+    if not cohort.conditions:
+        return classes
+    conditions = listed(cohort.conditions)
+    for typed, printed in {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}.items():
+        conditions = conditions.replace(typed, printed)
+    return f"{classes} Inclusion required {conditions}."
 
 
 def _preparation(results: Results) -> str:

@@ -11,6 +11,11 @@ from morphodx.report.words import baseline_title, counted, listed, p_equals, per
 from morphodx.study.grey_findings import GreyMatterFindings
 from morphodx.study.results import Results
 
+# Talairach's names that few readers could place.
+_IN_CEREBELLUM = {
+    *("Culmen", "Declive", "Fastigium", "Nodule", "Pyramis", "Tuber", "Uvula"),
+    "Inferior Semi-Lunar Lobule",
+}
 _NAMED_REGIONS = 3
 _MEASURES = {
     "auto": "brain anatomy",
@@ -208,7 +213,8 @@ def _regions(regions: pd.DataFrame) -> str:
 
 def _name(row: pd.Series) -> str:
     side = f"{row['side']} " if row["side"] in ("left", "right") else ""
-    return f"the {side}{row['region'].lower()}"
+    place = " of the cerebellum" * (row["region"] in _IN_CEREBELLUM)
+    return f"the {side}{row['region'].lower()}{place}"
 
 
 def _region(row: pd.Series) -> str:
