@@ -100,16 +100,21 @@ def measured(scans, cache):
 
 
 @pytest.mark.parametrize(
-    ("cohort", "feature", "finding"),
-    [("slabs", "displacement", "points"), ("maps", "grey", "voxel-test")],
+    ("cohort", "feature", "finding", "of_groups"),
+    [
+        ("slabs", "displacement", "points", {"key_fraction": 0.3, "covariates": "age"}),
+        ("maps", "grey", "voxel-test", {"test": "student", "correction": "fwe", "alpha": 0.1}),
+    ],
 )
-def test_another_classifier_repeats_no_work(request, tmp_path, work, cohort, feature, finding):
+def test_another_classifier_or_group_test_repeats_no_work(
+    request, tmp_path, work, cohort, feature, finding, of_groups
+):
     table = request.getfixturevalue(cohort)
     first = study(table, tmp_path, f"{feature}+pca+svm", [finding])
     assert work["prepared"] == PEOPLE
     work.clear()
 
-    study(table, tmp_path, f"{feature}+pca+gepsvm", [finding], permutations=200)
+    study(table, tmp_path, f"{feature}+pca+gepsvm", [finding], permutations=200, **of_groups)
     again = study(table, tmp_path, f"{feature}+pca+svm", [finding])
 
     assert not work
