@@ -88,9 +88,8 @@ def run(
     second = None
     if test is not None:
         # A download can hold both raw and aligned images, and the test needs the cohort's kind.
-        raw = Path(test).is_dir() and are_raw(
-            list(cohort.scans["scan"]), workers, make_cache(cache)
-        )
+        first = cohort.scans["scan"].tolist()
+        raw = Path(test).is_dir() and are_raw(first, workers, make_cache(cache))
         second = load(test, columns=chosen.adjust + chosen.predictors, raw=raw)
     cohorts = [cohort, second] if second else [cohort]
     scans = [scan for each in cohorts for scan in each.scans["scan"]]

@@ -83,9 +83,8 @@ def find(
         raise MorphodxError(f"--window must be 0 or more days; got {window_days}.")
     if data.is_dir():
         tree = Tree.of(data)
-        return _of_listing(
-            read_folder(tree, known_layouts(tree, raw=raw), participants, window_days, raw=raw)
-        )
+        layouts = known_layouts(tree, raw=raw)
+        return _of_listing(read_folder(tree, layouts, participants, window_days, raw=raw))
     if participants is not None:
         raise MorphodxError(
             f"--participants goes with a folder of scans, and {data} is not a folder. Give the "
@@ -94,7 +93,9 @@ def find(
     try:
         table = read_table(data, known_column="scan")
     except NoHeader as error:
-        other_way = "Or give the folder of scans, and this table with --participants."
+        other_way = (
+            "Or give the folder of scans; a study then takes this table with --participants."
+        )
         raise MorphodxError(f"{error} {other_way}") from None
     scans = table.column("scan").map(lambda cell: scan_path(table, cell))
     rows = pd.DataFrame({"participant_id": people_of(table), "scan": scans, "row": scans.index})

@@ -1,8 +1,7 @@
 """The scans that a table or a folder in a known layout lists, whatever their labels."""
 
-import re
 import sys
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +10,12 @@ import pandas as pd
 from morphodx.cohort import Exclusion
 from morphodx.cohort.characteristics import characteristics_of, present_in
 from morphodx.cohort.joins import ONLY_IN_TABLE
-from morphodx.cohort.map_names import parse_name
 from morphodx.cohort.sources import Found, commonest, find, find_in_layout
 from morphodx.cohort.table import Table
 from morphodx.cohort.tree import TABLE_SUFFIXES
-from morphodx.image.names import IMAGE_SUFFIX
 from morphodx.preprocess.sources import Source, source_of
 from morphodx.runtime.arguments import Location
 from morphodx.runtime.errors import MorphodxError
-
-# What SPM and CAT12 put before a head's name, as in c1, y_, p0, wm and smwc1.
-_TOOLS_PREFIX = re.compile(r"(?:s[\d.]*_?)?(?:m0?|w|r|[cp][0-6]|i?y_|[uj]_)+")
 
 
 def listed_in(
@@ -41,32 +35,6 @@ def listed_in(
     return [(source_of(scan), facts[row]) for row, scan in zip(facts, rows["scan"], strict=True)]
 
 
-def without_products(sources: list[Source], named: Container[Path]) -> list[Source]:
-    """Pass over what SPM or CAT12 made of a head that is there too, unless it is `named` itself."""
-    places = [_place(source.path) for source in sources]
-    mapped = {
-        (folder, name.after_tissue)
-        for folder, stem in places
-        if (name := parse_name(stem)) and name.producer.startswith(("SPM", "CAT12"))
-    }
-    heads = mapped.intersection(places)
-
-    def is_product(folder: Path, stem: str) -> bool:
-        cuts = (cut for cut in range(len(stem)) if (folder, stem[cut:]) in heads)
-        return (folder, stem) not in heads and any(
-            _TOOLS_PREFIX.fullmatch(stem, 0, c) for c in cuts
-        )
-
-    kept = [
-        source
-        for source, place in zip(sources, places, strict=True)
-        if Path(source.path) in named or not is_product(*place)
-    ]
-    if count := len(sources) - len(kept):
-        print(f"Passed over: what SPM or CAT12 made of the heads ({count}).", file=sys.stderr)
-    return kept
-
-
 def facts_by_row(
     table: Table, people: pd.Series, columns: Sequence[str]
 ) -> dict[Any, dict[str, Any]]:
@@ -79,12 +47,6 @@ def facts_by_row(
         row: {n: cells[n] for n in columns if pd.notna(cells.get(n)) and cells[n] != ""}
         for row, cells in rows.to_dict("index").items()
     }
-
-
-def _place(scan: str) -> tuple[Path, str]:
-    """Return a file's folder and stem. CAT12 writes in mri/, below the head."""
-    folder, stem = Path(scan).parent, IMAGE_SUFFIX.sub("", Path(scan).name)
-    return folder.parent if folder.name == "mri" else folder, stem
 
 
 def _usable_rows(found: Found) -> pd.DataFrame:

@@ -63,7 +63,7 @@ def _all_scans(
             lists[path] = listed_in(Path(path), columns, participants, raw=raw)
     sources = find_sources(path for path in paths if not lists.get(path))
     if raw and lists:
-        from morphodx.study.given_lists import without_products
+        from morphodx.study.given_products import without_products
 
         sources = without_products(sources, set(map(Path, paths)))
     yield from map(GivenScan, sources)
