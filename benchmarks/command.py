@@ -10,6 +10,11 @@ DATA = Path(os.environ["MORPHODX_TEST_DATA"])
 MORPHODX = [sys.executable, "-m", "morphodx"]
 
 
+def typical(measure, runs=5):
+    """Return the seconds and memory of the median run, since a short one varies by a tenth."""
+    return sorted(measure() for _ in range(runs))[runs // 2]
+
+
 def timed(command, **environment):
     """Return the wall seconds and the peak memory in MB."""
     start = time.perf_counter()

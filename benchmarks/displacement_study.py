@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from command import DATA, MORPHODX, timed
+from command import DATA, MORPHODX, timed, typical
 from level_set import simpleitk_level_set
 from sklearn.decomposition import KernelPCA
 from sklearn.model_selection import StratifiedKFold
@@ -75,8 +75,8 @@ def main():
 
         ours = {
             "first run after install (compiles kernels)": study("first"),
-            "cold cache": study("second"),
-            "warm cache": study("second"),
+            "cold cache": typical(lambda: study(tempfile.mkdtemp(dir=scratch)), 3),
+            "warm cache": typical(lambda: study("first"), 3),
         }
         results = json.loads((scratch / "out/results.json").read_text())
 

@@ -8,11 +8,12 @@ import argparse
 import math
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import nibabel as nib
 import pandas as pd
-from command import timed
+from command import timed, typical
 from preprocess_outputs import OASIS_HEADS, output, preprocess, preprocess_command, show
 
 from morphodx.atlas import MNI, template_on, whole_brain_grid
@@ -72,7 +73,10 @@ def main():
         many = distinct_heads(options.many, Path(name))
         cases = [(BATCH[:1], CORES), (BATCH, CORES), (many[:2], 1), (many, 1), (many, CORES)]
         table = pd.DataFrame(
-            [(len(scans), jobs, *ours(scans, jobs)) for scans, jobs in cases],
+            [
+                (len(scans), jobs, *typical(partial(ours, scans, jobs), runs))
+                for (scans, jobs), runs in zip(cases, (5, 5, 1, 1, 1), strict=True)
+            ],
             columns=["scans", "jobs", "seconds", "peak MB"],
             index=["fresh process", "batch", "memory", "memory, many", "memory, many, all cores"],
         )

@@ -93,9 +93,7 @@ def find(
     try:
         table = read_table(data, known_column="scan")
     except NoHeader as error:
-        other_way = (
-            "Or give the folder of scans; a study then takes this table with --participants."
-        )
+        other_way = "Or give the folder of scans; a study takes this table with --participants."
         raise MorphodxError(f"{error} {other_way}") from None
     scans = table.column("scan").map(lambda cell: scan_path(table, cell))
     rows = pd.DataFrame({"participant_id": people_of(table), "scan": scans, "row": scans.index})

@@ -51,7 +51,8 @@ def matrix_field(
     indices = np.indices(layout.shape, np.float32, sparse=True)
     field = layout.zero_field()
     for axis, (*slopes, shift) in enumerate(change[:ndim].tolist()):
-        field[..., axis] = sum((s * index for s, index in zip(slopes, indices, strict=True)), shift)
+        *others, last = (slope * index for slope, index in zip(slopes, indices, strict=True))
+        np.add(sum(others, shift), last, out=field[..., axis])
     return field
 
 
