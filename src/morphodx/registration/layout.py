@@ -88,7 +88,8 @@ class Layout:
 
     def zero_field(self) -> Floats32:
         """Each component lies in one run of memory, where it is quickest to fill and to read."""
-        return np.moveaxis(np.zeros((len(self.axes), *self.shape), np.float32), 0, -1)
+        ndim = len(self.axes)
+        return np.zeros((ndim, *self.shape), np.float32).transpose(*range(1, ndim + 1), 0)
 
     def unpack_field(self, stack: Floats32) -> Floats32:
         """Return the field in mm. A component that the stack lacks is zero."""
