@@ -27,7 +27,7 @@ from morphodx.report.figures import (
     scores,
 )
 from morphodx.report.figures.sheet import WIDTH, class_labels, is_chart, mark_simulated, rasterise
-from morphodx.report.images import address, figure_png, jpeg_address
+from morphodx.report.images import address, jpeg_address, png_of
 from morphodx.report.pages import write_page
 from morphodx.report.viewer import viewer_content
 from morphodx.runtime.stopwatch import Stopwatch
@@ -106,7 +106,7 @@ def draw_figures(results: Results) -> Iterator[tuple[str, Figure]]:
 
 def _save_figure(image: Image.Image, path: Path, lossless: bool) -> str:
     """Write a figure's file, and return a data address. Brains are far smaller as JPEG."""
-    path.write_bytes(png := figure_png(image))
+    path.write_bytes(png := png_of(image))
     if lossless:
         return address(png, "png")
     return jpeg_address(image, quality=70)  # shown at half its size, which hides the loss

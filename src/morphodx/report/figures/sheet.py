@@ -20,7 +20,7 @@ from matplotlib.transforms import Affine2D, Bbox, Transform
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from morphodx.report.images import figure_png
+from morphodx.report.images import png_of
 
 Pixels = NDArray[np.uint8]  # (rows, columns, RGB), the top row first
 
@@ -81,7 +81,7 @@ class _ShownFigure(Figure):
     """A notebook draws a plain Figure only once pyplot has been used."""
 
     def _repr_png_(self) -> bytes:
-        return figure_png(rasterise(self))
+        return png_of(rasterise(self))
 
 
 class Sheet:
