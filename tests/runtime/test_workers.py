@@ -82,3 +82,21 @@ def test_a_task_gets_one_blas_thread_and_the_caller_keeps_its_own():
         [in_task] = Workers(2).map(blas_threads, [np.eye(2)], title="")
         assert in_task <= {1}
         assert blas_threads(np.eye(2)) == before
+
+
+def test_blas_can_be_limited_while_another_thread_imports_libraries():
+    script = """
+import threading
+from morphodx.runtime.workers import one_blas_thread
+
+def limit():
+    while not done.is_set():
+        with one_blas_thread():
+            pass
+
+done = threading.Event()
+threading.Thread(target=limit).start()
+import pandas, PIL.Image, scipy.linalg
+done.set()
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0
