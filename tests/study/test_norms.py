@@ -225,6 +225,16 @@ def test_any_altered_field_is_refused_or_harmless(frame, norms, value):
     assert refused >= 13
 
 
+@pytest.mark.parametrize("extra", [0.5, True], ids=["fraction", "boolean"])
+def test_a_grid_needs_whole_numbers_of_points(norms, extra):
+    summary = norms.summary()
+    first, *others = summary["grey"]["shape"]
+    summary["grey"]["shape"] = [extra if extra is True else first + extra, *others]
+
+    with pytest.raises(ValueError, match="'shape' must hold"):
+        Norms.restore(summary, norms.arrays())
+
+
 def test_altered_arrays_are_refused(norms):
     for name, array in norms.arrays().items():
         for bad in (np.append(array, 1), array * np.nan, array.astype(str), None):

@@ -67,11 +67,18 @@ def numbers(record: Any, name: str, shape: tuple[int, ...]) -> Floats:
     values = field(record, name, list | np.ndarray)
     with suppress(ValueError):  # rows of unequal length
         array = np.asarray(values)
-        if array.dtype.kind in "fiu" and array.shape == shape:
+        if array.dtype.kind in "fiu" and array.shape == shape and not _lists_a_boolean(values):
             floats = array.astype(np.float64)
             if (np.abs(floats) < _MAX_FACTOR).all():
                 return floats
     raise ValueError(f"its field {name!r} must hold {'×'.join(map(str, shape))} finite numbers")
+
+
+def _lists_a_boolean(values: object) -> bool:
+    """NumPy would read one among numbers as 0 or 1."""
+    if isinstance(values, list):
+        return any(map(_lists_a_boolean, values))
+    return isinstance(values, bool)
 
 
 def names(record: Any, name: str, among: Collection[str] | None = None) -> tuple[str, ...]:

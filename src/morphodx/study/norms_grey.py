@@ -73,7 +73,9 @@ class GreyNorms:
 
     @classmethod
     def restore(cls, summary: Mapping[str, Any], arrays: Arrays, terms: int) -> "GreyNorms":
-        shape = tuple(numbers(summary, "shape", (3,)).astype(int).tolist())
+        if ((sides := numbers(summary, "shape", (3,))) % 1).any():
+            raise ValueError("its field 'shape' must hold whole numbers")
+        shape = tuple(sides.astype(int).tolist())
         vox_to_mm, regions = numbers(summary, "vox_to_mm", (4, 4)), names(summary, "regions")
         if min(shape) < 1 or max(shape) > _MOST_POINTS_ALONG or len(regions) > _MOST_REGIONS:
             raise ValueError("its norms must have a grid and regions of a plausible size")
