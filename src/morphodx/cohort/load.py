@@ -52,7 +52,7 @@ def load_cohort(
     """Return the cohort of a folder, or of a table with a `scan` column of paths relative to it.
 
     The options are those of the command line (docs/inputs.md). Every row and scan is either in
-    the cohort or in its `excluded`. The files of the rows kept must exist; none is opened.
+    the cohort or in its `excluded`. The files of the rows kept must exist; no voxel is read.
     `columns` are kept beside the recognised ones. With `raw`, a layout that has both gives its raw
     heads, and not its aligned images.
     """
