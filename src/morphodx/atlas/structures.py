@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from morphodx.atlas.labels import Labels, read_labels
 from morphodx.image.resample import resample
 from morphodx.image.smooth import gaussian
-from morphodx.image.volume import Floats32, Grid, Volume
+from morphodx.image.volume import Floats32, Grid, Volume, filled_planes
 
 # FreeSurfer's labels, without their side, for structures that Talairach's misplace on the template.
 DEEP = {
@@ -64,5 +64,5 @@ def _is_named(names: Set[str]) -> NDArray[np.bool_]:
 def _deep_box() -> NDArray[np.intp]:
     """Return the first and last voxel of the box that holds every deep structure."""
     is_deep = _is_named({*DEEP.values()})[read_labels("desikan_killiany").volume.data]
-    filled = (np.flatnonzero(is_deep.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
+    filled = map(np.flatnonzero, filled_planes(is_deep))
     return np.array([(along[0], along[-1]) for along in filled]).T

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from morphodx.atlas.packaged import packaged_volume
 from morphodx.atlas.spaces import Space
 from morphodx.image.resample import resample
-from morphodx.image.smooth import FWHM_PER_SIGMA, gaussian
-from morphodx.image.volume import Floats, Floats32, Grid, Volume
+from morphodx.image.smooth import gaussian, sigma_to_reach
+from morphodx.image.volume import Floats32, Grid, Volume, voxel_map
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +34,9 @@ def template_on(grid: Grid, space: Space) -> Template:
 def map_on(name: str, grid: Grid, space: Space) -> Floats32:
     """Return the map `t1`, `gm` or `wm`, blurred to the size of the grid's voxels."""
     source = _stored(name)
-    footprint = np.linalg.norm(_vox_to_source_vox(source, grid, space)[:3, :3], axis=1)
+    footprint = np.linalg.norm(voxel_map(grid, source.grid, space.mm_to_mni_mm)[:3, :3], axis=1)
     # A few percent between spaces is not worth a blur.
-    sigma = np.sqrt(np.where(footprint > 1.2, footprint**2 - 1, 0)) / FWHM_PER_SIGMA
+    sigma = np.where(footprint > 1.2, sigma_to_reach(footprint, 1), 0)
     part = _part_under(source, grid, space, margin_voxels=1 + 4 * sigma.max())
     data = np.multiply(part.data, np.float32(1 / 255), dtype=np.float32)
     blurred = Volume(gaussian(data, sigma) if sigma.any() else data, part.grid)
@@ -56,14 +56,10 @@ def _stored(name: str) -> Volume:
     )
 
 
-def _vox_to_source_vox(source: Volume, grid: Grid, space: Space) -> Floats:
-    return np.linalg.inv(source.grid.vox_to_mm) @ space.mm_to_mni_mm @ grid.vox_to_mm
-
-
 def _part_under(source: Volume, grid: Grid, space: Space, *, margin_voxels: float) -> Volume:
     """Return the box of `source` that `grid` samples, so that a slab costs only its share."""
     corners = np.array(list(itertools.product(*[(0, size - 1) for size in grid.shape])))
-    corners = apply_affine(_vox_to_source_vox(source, grid, space), corners)
+    corners = apply_affine(voxel_map(grid, source.grid, space.mm_to_mni_mm), corners)
     last = np.array(source.grid.shape) - 1
     low = np.clip(np.floor(corners.min(axis=0) - margin_voxels), 0, last).astype(int)
     high = np.clip(np.ceil(corners.max(axis=0) + margin_voxels), 0, last).astype(int)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from morphodx.image.volume import Floats, Floats32, Grid, Volume
+from morphodx.image.volume import Floats, Floats32, Grid, Volume, voxel_map
 from morphodx.runtime.kernels import inlined_kernel, kernel
 
 
@@ -25,7 +25,7 @@ def resample(
     Linear interpolation gives float32. `nearest` keeps the type, for labels and masks.
     """
     between = np.eye(4) if grid_mm_to_source_mm is None else grid_mm_to_source_mm
-    vox_to_source_vox = np.linalg.inv(source.grid.vox_to_mm) @ between @ grid.vox_to_mm
+    vox_to_source_vox = voxel_map(grid, source.grid, between)
     out = np.zeros(grid.shape, np.float32)
     _resample(np.ascontiguousarray(source.data, np.float32), vox_to_source_vox, nearest, out)
     return Volume(out.astype(source.data.dtype) if nearest else out, grid)

@@ -74,3 +74,13 @@ class Volume:
         """Return a view of a scalar volume with its axes reversed; each voxel keeps its place."""
         grid = Grid(self.grid.shape[::-1], self.grid.vox_to_mm[:, [2, 1, 0, 3]])
         return Volume(self.data.T, grid)
+
+
+def voxel_map(grid: Grid, source: Grid, grid_mm_to_source_mm: Floats) -> Floats:
+    """Return the matrix from the voxels of `grid` to those of `source`."""
+    return np.linalg.inv(source.vox_to_mm) @ grid_mm_to_source_mm @ grid.vox_to_mm
+
+
+def filled_planes(mask: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
+    """Return, for each of three axes, which of the planes across it hold any of a mask."""
+    return [np.logical_or.reduce(mask, axis=others) for others in ((1, 2), (0, 2), (0, 1))]

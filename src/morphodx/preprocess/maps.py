@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from morphodx.image.resample import resample
 from morphodx.image.smooth import gaussian, sigma_to_reach
-from morphodx.image.volume import Floats, Floats32, Grid, Volume
+from morphodx.image.volume import Floats, Floats32, Grid, Volume, voxel_map
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.priors import WORK_GRID
-from morphodx.preprocess.sampling import on_grid, sampled, voxel_map
+from morphodx.preprocess.sampling import on_grid, sampled
 from morphodx.preprocess.transform import TEMPLATE_GRID, Transform
 
 _WITHIN_RIM = (slice(1, -1),) * 3

@@ -12,7 +12,7 @@ from morphodx.atlas import MNI
 from morphodx.atlas.structures import structure_share
 from morphodx.atlas.template import brain_on, map_on
 from morphodx.image.smooth import gaussian
-from morphodx.image.volume import Floats, Floats32, Grid
+from morphodx.image.volume import Floats, Floats32, Grid, voxel_map
 from morphodx.preprocess.sampling import on_grid, smoothed
 
 SPACING_MM = 2.0
@@ -41,7 +41,7 @@ class Priors:
 
     def on(self, grid: Grid, mm_to_mni_mm: Floats) -> "Priors":
         """Return the maps of `WORK_GRID` on another grid."""
-        to_work = np.linalg.inv(WORK_GRID.vox_to_mm) @ mm_to_mni_mm @ grid.vox_to_mm
+        to_work = voxel_map(grid, WORK_GRID, mm_to_mni_mm)
         return Priors(*on_grid(self._stack(), grid.shape, to_work))
 
     def warped(self, field: Floats32) -> "Priors":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from morphodx.image.volume import Floats, Volume
+from morphodx.image.volume import Floats, Volume, filled_planes
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.orientation import ANY_WAY, BACKWARD, true_axes
 from morphodx.preprocess.priors import Priors
@@ -170,9 +170,7 @@ def _not_an_image_of_a_head(signs: Signs) -> str | None:
 
 def _lost_slice(scan: Volume, anatomy: Anatomy) -> str | None:
     """The skull is sought along rays, so even a thin blank plane can move it far."""
-    filled = scan.data[anatomy.box] != 0
-    for others in ((1, 2), (0, 2), (0, 1)):
-        has_signal = filled.any(axis=others)
+    for has_signal in filled_planes(scan.data[anatomy.box] != 0):
         margin = len(has_signal) // 5  # a stripped brain's box is blank toward its ends
         if not has_signal[margin : len(has_signal) - margin].all():
             return "a slice through the brain is blank. Export or convert the scan again"

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphodx.image.smooth import gaussian, sigma_to_reach
-from morphodx.image.volume import Floats, Floats32, Grid, Volume
-from morphodx.preprocess.sampling import blank_beyond, sampled, sampled_within, voxel_map
+from morphodx.image.volume import Floats, Floats32, Grid, Volume, voxel_map
+from morphodx.preprocess.sampling import blank_beyond, sampled, sampled_within
 from morphodx.registration.linear import gauss_newton, rigid_generators
 from morphodx.registration.pyramid import Level, pyramid
 from morphodx.runtime.errors import ScanError

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from morphodx.image.smooth import gaussian_taps, smooth_into
-from morphodx.image.volume import Floats, Floats32, Grid, Volume
+from morphodx.image.volume import Floats, Floats32, Grid, Volume, voxel_map
 from morphodx.registration.sample import IDENTITY, NO_FIELD, blank_outside, sample_into
 
 _NOWHERE = np.zeros((4, 4), np.float32)
@@ -47,11 +47,6 @@ def on_grid(
     out = np.empty((len(stack), *shape), np.float32)
     sample_into(stack, vox_to_stack_vox.astype(np.float32), field, out)
     return out
-
-
-def voxel_map(grid: Grid, source: Grid, grid_mm_to_source_mm: Floats) -> Floats:
-    """Return the matrix from the voxels of `grid` to those of `source`."""
-    return np.linalg.inv(source.vox_to_mm) @ grid_mm_to_source_mm @ grid.vox_to_mm
 
 
 def sampled(volume: Volume, grid: Grid, grid_mm_to_volume_mm: Floats) -> Floats32:

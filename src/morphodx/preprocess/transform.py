@@ -6,11 +6,11 @@ import numpy as np
 from nibabel.affines import from_matvec
 
 from morphodx.atlas import whole_brain_grid
-from morphodx.image.volume import Floats, Floats32, Grid
+from morphodx.image.volume import Floats, Floats32, Grid, voxel_map
 from morphodx.preprocess.anatomy import Anatomy
 from morphodx.preprocess.folds import cell_ratios, unfolded
 from morphodx.preprocess.priors import WORK_GRID
-from morphodx.preprocess.sampling import on_grid, smoothed, voxel_map
+from morphodx.preprocess.sampling import on_grid, smoothed
 from morphodx.registration.inverse import invert_into
 
 TEMPLATE_GRID = whole_brain_grid(1.5)  # SPM's

@@ -11,7 +11,7 @@ from numba import uint64
 from numpy.typing import ArrayLike
 
 from morphodx.image.smooth import Taps, gaussian_taps, smooth_into
-from morphodx.image.volume import Floats32
+from morphodx.image.volume import Floats32, filled_planes
 from morphodx.registration.layout import pack_pair
 from morphodx.registration.pyramid import Level, pyramid, refine_field
 from morphodx.registration.sample import IDENTITY, NO_FIELD, sample_into
@@ -81,8 +81,7 @@ def _foreground_box(pair: Floats32) -> list[slice]:
     level = pair[0, 0, 0, 0]
     foreground = ((pair > level + _BACKGROUND) | (pair < level - _BACKGROUND)).any(axis=0)
     box = []
-    for others in ((1, 2), (0, 2), (0, 1)):
-        occupied = foreground.any(axis=others)
+    for occupied in filled_planes(foreground):
         start = max(int(occupied.argmax()) - _MARGIN_VOXELS, 0)
         stop = len(occupied) - int(occupied[::-1].argmax()) + _MARGIN_VOXELS
         box.append(slice(start - start % _LATTICE_VOXELS, stop + -stop % _LATTICE_VOXELS))

@@ -10,7 +10,7 @@ from PIL import Image
 from morphodx.cohort import Cohort
 from morphodx.features.frame import Frame
 from morphodx.features.slices import slice_positions_mm
-from morphodx.image.volume import PLANES
+from morphodx.image.volume import PLANES, filled_planes
 from morphodx.report.facts import is_slab, thinnest_axis
 from morphodx.report.figures import grey, patterns, regions
 from morphodx.report.figures.colours import Scale, Values, backdrop_level
@@ -82,8 +82,7 @@ def _displacement_layers(found: DisplacementFindings, cohort: Cohort) -> Iterato
 
 def _kept_voxels(frame: Frame) -> list[NDArray[np.intp]]:
     """Return the indices along each axis of the box around the brain."""
-    others = ((1, 2), (0, 2), (0, 1))
-    kept = [np.flatnonzero(frame.reach.any(axis=axes)) for axes in others]
+    kept = [np.flatnonzero(planes) for planes in filled_planes(frame.reach)]
     spans = [each[-1] + 1 - each[0] for each in kept]
     step = int(np.ceil(np.cbrt(np.prod(spans) / _MAX_VOXELS)))
     return [np.arange(each[0], each[-1] + 1, step) for each in kept]

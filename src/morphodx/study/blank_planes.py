@@ -6,7 +6,7 @@ import numpy as np
 
 from morphodx.atlas import MIN_TEMPLATE_FIT, Space
 from morphodx.features.frame import Frame, make_frame
-from morphodx.image.volume import Floats32, Volume
+from morphodx.image.volume import Floats32, Volume, filled_planes
 from morphodx.preprocess.quality import Verdict
 
 _MOST_BLANK = 0.03  # a small, stripped brain leaves less of the template's outline empty
@@ -29,6 +29,5 @@ def judge_on_frame(values: Floats32, frame: Frame, fit: float, misfit: str) -> V
 
 def _blank_share(values: Floats32, frame: Frame) -> float:
     brain = frame.template.brain
-    filled = brain & (values > 0)
-    x, y, z = (filled.any(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+    x, y, z = filled_planes(brain & (values > 0))
     return float(1 - brain[np.ix_(x, y, z)].sum() / max(brain.sum(), 1))

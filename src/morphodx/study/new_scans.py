@@ -14,7 +14,7 @@ from morphodx.features.frame import Frame
 from morphodx.features.images import Kind
 from morphodx.image.names import IMAGE_SUFFIX
 from morphodx.image.resample import resample
-from morphodx.image.volume import Floats32, Grid, Volume
+from morphodx.image.volume import Floats32, Grid, Volume, filled_planes
 from morphodx.preprocess.process import Processed, process_scan
 from morphodx.preprocess.quality import Verdict
 from morphodx.preprocess.sources import Source, content_key, source_of
@@ -156,8 +156,7 @@ def _refuse_elsewhere(volume: Volume, frame: Frame, fit: float, *, is_t1: bool) 
 
 
 def _holds_a_whole_brain(volume: Volume) -> bool:
-    filled = volume.data > 0
-    counts = [filled.any(axis=others).sum() for others in ((1, 2), (0, 2), (0, 1))]
+    counts = [planes.sum() for planes in filled_planes(volume.data > 0)]
     return not is_slab(Grid(tuple(counts), volume.grid.vox_to_mm))
 
 

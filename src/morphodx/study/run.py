@@ -72,7 +72,7 @@ def run_study(
         patterns, no_patterns = _or_why_not(lambda: _patterns(contest, scores, measuring, workers))
         watch.lap("regions")
 
-        model, no_model = _or_why_not(lambda: _model(contest, scores, measuring, workers))
+        model, no_model = _or_why_not(lambda: _model(contest, scores, measuring))
         watch.lap("model")
 
     cautions = used.ledger.cautions(tested.ledger if tested else None)
@@ -123,7 +123,7 @@ def _patterns(contest: Contest, scores: Scores, measuring: Measuring, workers: W
     return find_patterns(plan, blocks, outcome, contest.samples, cohort, frame, workers)
 
 
-def _model(contest: Contest, scores: Scores, measuring: Measuring, workers: Workers) -> Model:
+def _model(contest: Contest, scores: Scores, measuring: Measuring) -> Model:
     """Fit the headline on everyone."""
     headline, cohort, settings = contest.headline, contest.used.cohort, contest.settings
     if not headline.weights:
